@@ -1,0 +1,24 @@
+"""Test tiers: `pytest` runs the quick one, `pytest --heavy` adds real agents and browsers."""
+
+import pytest
+
+pytest_plugins = ["pytester"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--heavy", action="store_true", help="also run tests/heavy")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path == config.rootpath / "tests" / "heavy" and not config.getoption("heavy"):
+        return True
+    return None
+
+
+@pytest.fixture
+def shared_data(request):
+    """Other makers' samples, which are read in place from beside the checkout."""
+    folder = request.config.rootpath.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("no third-party samples beside the checkout")
+    return folder

@@ -1,0 +1,1 @@
+"""From a plan, a manifest and their sources to verdicts."""

@@ -1,0 +1,1 @@
+"""Model, parsing, digests, diff and reports: no I/O, no clock, no pytest."""

@@ -1,0 +1,102 @@
+"""A quick "yes" from a schema, so that valid files never wait for jsonschema.
+
+jsonschema takes longer to import than a small run takes, and seconds for a large lock. An acceptor
+is made from the same schema and says yes only where jsonschema would. A keyword that it does not
+know makes it say no, and every no is put to jsonschema, which has the last word.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+Acceptor = Callable[[Any], object]
+
+_TYPES: dict[str, set[type]] = {
+    "object": {dict},
+    "array": {list},
+    "string": {str},
+    "integer": {int},
+    "number": {int, float},
+    "boolean": {bool},
+    "null": {type(None)},
+}
+_NOT_ASSERTIONS = {"$schema", "$id", "$defs", "$comment", "title", "description", "default"}
+
+
+def compile_acceptor(root: dict[str, Any]) -> Acceptor:
+    """`root` may refer to its own `$defs`, without cycles."""
+
+    def build(schema: Any) -> Acceptor:
+        if isinstance(schema, bool):
+            return lambda _: schema
+        keywords = schema.keys() - _NOT_ASSERTIONS
+        if keywords == {"type", "pattern"} and schema["type"] == "string":
+            search = re.compile(schema["pattern"]).search  # Digests: most of any lock.
+            return lambda value: type(value) is str and search(value)
+        checks = [keyword(name, schema[name]) for name in keywords - _MEMBER_KEYWORDS]
+        if keywords & _MEMBER_KEYWORDS:
+            checks.append(_members(schema, build))
+        return checks[0] if len(checks) == 1 else _all_of(checks)
+
+    def keyword(name: str, rule: Any) -> Acceptor:
+        if name == "$ref" and rule.startswith("#/$defs/"):
+            return build(root["$defs"][rule.removeprefix("#/$defs/")])
+        if name == "anyOf":
+            options = [build(option) for option in rule]
+            return lambda value: any(option(value) for option in options)
+        if name in ("items", "propertyNames"):
+            kind, each = list if name == "items" else dict, build(rule)
+            return lambda value: type(value) is not kind or all(map(each, value))
+        return _assertion(name, rule)
+
+    return build(root)
+
+
+_MEMBER_KEYWORDS = {"properties", "additionalProperties", "required"}
+
+
+def _members(schema: dict[str, Any], build: Callable[[Any], Acceptor]) -> Acceptor:
+    named = {key: build(member) for key, member in schema.get("properties", {}).items()}
+    other = build(schema.get("additionalProperties", True))
+    required = set(schema.get("required", ()))
+
+    def accept(value: Any) -> bool:
+        if type(value) is not dict:
+            return True
+        for key, member in value.items():
+            if not named.get(key, other)(member):
+                return False
+        return value.keys() >= required
+
+    return accept
+
+
+def _all_of(checks: list[Acceptor]) -> Acceptor:
+    def accept(value: Any) -> bool:
+        for check in checks:  # noqa: SIM110 (twice as fast as a generator)
+            if not check(value):
+                return False
+        return True
+
+    return accept
+
+
+def _assertion(name: str, rule: Any) -> Acceptor:
+    if name == "type":
+        kinds = set().union(*(_TYPES[kind] for kind in ([rule] if type(rule) is str else rule)))
+        return lambda value: type(value) in kinds
+    if name in ("enum", "const"):
+        allowed = {(type(item), item) for item in (rule if name == "enum" else [rule])}
+        return lambda value: type(value) not in (dict, list) and (type(value), value) in allowed
+    if name == "pattern":
+        return lambda value: type(value) is not str or re.search(rule, value)
+    if name == "minimum":
+        return lambda value: type(value) not in (int, float) or value >= rule
+    if name == "maximum":
+        return lambda value: type(value) not in (int, float) or value <= rule
+    sized = {"Items": list, "Length": str, "Properties": dict}.get(name[3:])
+    if sized and name.startswith("min"):
+        return lambda value: type(value) is not sized or len(value) >= rule
+    if sized and name.startswith("max"):
+        return lambda value: type(value) is not sized or len(value) <= rule
+    return lambda _: False

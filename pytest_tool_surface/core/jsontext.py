@@ -1,0 +1,101 @@
+"""Strict JSON: text that two readers could understand differently is refused."""
+
+import json
+import math
+from decimal import Decimal
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.limits import MAX_BYTES, MAX_DEPTH
+
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+
+
+class _RefusedError(Exception):
+    pass
+
+
+def decode(data: bytes, code: str, what: str) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        position = error.start
+    raise InvalidInputError(
+        code, f"{what} is not valid Unicode at byte {position}; save it as UTF-8"
+    )
+
+
+def parse_json(data: bytes | str, code: str, what: str) -> Any:
+    """The value in `data`, with every whole number below 1e21 as an exact `int`.
+
+    Raises `InvalidInputError` with `code`, in a sentence about `what` ("the manifest").
+    """
+    if len(data) > MAX_BYTES:
+        raise InvalidInputError("FILE_TOO_LARGE", f"{what} is over {MAX_BYTES >> 20} MiB; split it")
+    text = decode(data, code, what) if isinstance(data, bytes) else data.removeprefix("\ufeff")
+    try:
+        value = _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        problem = f"is not JSON at line {error.lineno}, column {error.colno}: {_hint(error)}"
+    except _RefusedError as error:
+        problem = str(error)
+    except RecursionError:
+        problem = _TOO_DEEP
+    except ValueError:
+        problem = "has an integer of thousands of digits; shorten it"
+    else:
+        if not _too_deep(text):
+            return value
+        problem = _TOO_DEEP
+    raise InvalidInputError(code, f"{what} {problem}")
+
+
+def _hint(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos : error.pos + 7]
+    if rest == "<<<<<<<":
+        return "resolve the merge conflict"
+    if rest.startswith(("//", "/*", "#")):
+        return "remove the comment"
+    if not error.doc.strip():
+        return "it is empty"
+    return error.msg.removesuffix(" at").removesuffix(" starting").lower()
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) != len(pairs):
+        raise _RefusedError("repeats a key within one object; keep one of the two")
+    return members
+
+
+def _number(text: str) -> int | float:
+    number = float(text)
+    if math.isinf(number):
+        raise _RefusedError("has a number too large for a double; write it as a string")
+    if number.is_integer() and abs(number) < 1e21:
+        # From the text, because a double drops the digits past 2**53.
+        return int(number) if abs(number) < 2**53 else round(Decimal(text))
+    return number
+
+
+def _constant(_: str) -> None:
+    raise _RefusedError("has NaN or Infinity, which JSON does not allow; remove it")
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=_number, parse_constant=_constant
+)
+
+
+def _too_deep(text: str) -> bool:
+    """Measure well-formed JSON by its brackets, which is far quicker than walking the value."""
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return False
+    plain = text.encode("utf-8", "ignore").replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = plain.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)

@@ -1,0 +1,1 @@
+"""The gate: holds an agent's turn until the project's checks pass."""

@@ -1,0 +1,1 @@
+"""What runs inside an agent's host: MCP server, hook protocol, harness bundle."""

@@ -1,0 +1,1 @@
+"""The monitor: measures the wording of a model's reasoning."""

@@ -1,0 +1,1 @@
+"""Explaining drift to a person, and approving it."""

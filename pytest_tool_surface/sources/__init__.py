@@ -1,0 +1,1 @@
+"""Recorders: each turns something that runs, or was saved, into observations."""

@@ -1,0 +1,1 @@
+"""Safe reads, and atomic and content-addressed writes."""
