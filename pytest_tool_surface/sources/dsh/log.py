@@ -1,0 +1,206 @@
+"""A session's log: its header, then its events one by one, also while the harness writes it.
+
+Nothing is guessed. A format that we do not know, a gap in the sequence numbers or a damaged line is
+a `SourceError`; only a torn end, which every live log may have, is left for the next read.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.jsontext import parse_json
+from pytest_tool_surface.sources.dsh.lines import Lines
+from pytest_tool_surface.sources.dsh.vocabulary import FORMATS, KNOWN_EVENTS, PACKED_ROWS
+
+_LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]*))?\.jsonl(?:\.zstd)?")
+# How the harness begins a line. Most events matter only by type, so their bulk is never parsed.
+_ENVELOPE = re.compile(rb'\{"type":"([a-z/-]+)","seq":([0-9]{1,15}),"time":([0-9]{1,14}),')
+_MAX_TIME = 10**14
+_MAX_BLANK_LINES = 100
+
+
+@dataclass(frozen=True)
+class Header:
+    """A log's first line. Times are milliseconds since the epoch."""
+
+    version: int
+    id: str = field(repr=False)
+    created_at: int
+    is_subagent: bool
+    parent_session: str | None = field(repr=False)
+    agent_preset: str | None = field(repr=False)
+
+
+@dataclass(slots=True)
+class Event:
+    type: str = field(repr=False)
+    seq: int
+    time: int
+    # Copied from the parent when this session was forked, so it did not happen here.
+    inherited: bool
+    # Neither known nor marked ignorable: a newer harness wrote it, and its meaning may matter.
+    unknown: bool
+    # For messages: "line 7 of the log".
+    place: str
+    _line: bytes = field(repr=False)
+
+    def read_data(self) -> dict[str, Any]:
+        """Parse the payload, which raises `SourceError` if the line is damaged."""
+        data = _parse(self._line, self.place).get("data")
+        if not isinstance(data, dict):
+            raise damaged(self.place, "has no data")
+        return data
+
+
+class LogReader:
+    """Each call of `events` gives those written since the last one that was taken.
+
+    `what` is how messages name the log. After an error, the reader is of no further use.
+    """
+
+    def __init__(self, path: Path, what: str = "the log") -> None:
+        self._path, self._what = path, what
+        self._lines = Lines(path, what)
+        self._header: Header | None = None
+        self._next_seq = 0
+        self._first_own_seq: int | None = 0
+
+    def header(self) -> Header | None:
+        """None while the first line is not yet whole."""
+        if self._header is None:
+            for _, line in _whole(self._lines, self._what):
+                row = _parse(line, f"the first line of {self._what}")
+                self._header = _header(row, self._what)
+                # Format 0 counts a fork's inherited events; later ones mark their end.
+                self._first_own_seq = None if row.get("isSeeded") else row.get("seedLength", 0)
+                break
+        return self._header
+
+    def events(self) -> Iterator[Event]:
+        """Events in order. Format 0's packed rows, which repeat a message, are left out."""
+        if self.header() is None:
+            return
+        if self._first_own_seq is None:
+            self._first_own_seq = self._find_end_of_seed()
+            if self._first_own_seq is None:
+                return  # The copy of the parent's events is still being written.
+        for place, line in _whole(self._lines, self._what):
+            kind, seq, time, count, ignorable = _envelope(line, place)
+            if seq != self._next_seq:
+                raise damaged(place, f"is event {seq} where {self._next_seq} was due")
+            self._next_seq += count
+            if kind not in PACKED_ROWS:
+                unknown = kind not in KNOWN_EVENTS and not ignorable
+                yield Event(kind, seq, time, seq < self._first_own_seq, unknown, place, line)
+
+    def _find_end_of_seed(self) -> int | None:
+        """A fork of a fork inherits its parent's marker too, so only the last one counts."""
+        found = None
+        for place, line in _whole(Lines(self._path, self._what), self._what):
+            if b"end-seed" in line and b'"inherited"' in line:
+                kind, seq, *_ = _envelope(line, place)
+                if kind == "session/end-seed":
+                    found = seq
+        return found
+
+
+def find_logs(folder: Path) -> list[Path]:
+    """Every session's log below `folder`, in its highest format: the others are its past."""
+
+    def refuse(error: OSError) -> None:
+        if error.filename == str(folder) or not isinstance(error, FileNotFoundError):
+            raise SourceError(
+                f"the folder of logs cannot be read ({error.strerror}); check the path and rights"
+            ) from None
+
+    logs, visited = [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders.sort()
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        found = {n: int(match[1] or 0) for n in names if (match := _LOG_NAME.fullmatch(n))}
+        if found:
+            # Of a plain and a compressed one, the plain one is somebody's unpacked copy.
+            logs.append(Path(parent, max(found, key=lambda name: (found[name], name))))
+    return sorted(logs)
+
+
+def damaged(place: str, problem: str) -> SourceError:
+    return SourceError(f"{place} {problem}; restore the log or move it away")
+
+
+def _whole(lines: Lines, what: str) -> Iterator[tuple[str, bytes]]:
+    blank = 0
+    for number, line in lines.read():
+        place = f"line {number} of {what}"
+        if not line.endswith(b"\n"):
+            try:
+                _parse(line, place)
+            except SourceError:
+                lines.give_back()
+                return
+        blank = blank + 1 if line.isspace() else 0
+        if not 0 < blank <= _MAX_BLANK_LINES:
+            yield place, line
+
+
+def _parse(line: bytes, place: str) -> dict[str, Any]:
+    try:
+        row = parse_json(line, "INVALID_LOG", place)
+    except InvalidInputError as error:
+        raise SourceError(error.message.replace("at line 1, column", "at column")) from None
+    if not isinstance(row, dict):
+        raise damaged(place, "is not a JSON object")
+    return row
+
+
+def _header(row: dict[str, Any], what: str) -> Header:
+    version = row.get("version")
+    if row.get("type") != "session" or not _is_count(version):
+        raise SourceError(f"{what} is not a DeepSeek Harness session log; check the path")
+    if version not in FORMATS:
+        advice = (
+            "upgrade pytest-tool-surface"
+            if row["version"] > max(FORMATS)
+            else "resume the session in a current harness, or move the log away"
+        )
+        known = ", ".join(map(str, FORMATS))
+        raise SourceError(f"{what} is in format {version}, and we read {known}; {advice}")
+    parent, preset = row.get("parentSession"), row.get("agentPreset")
+    if not (
+        isinstance(row.get("id"), str)
+        and _is_count(row.get("createdAt"))
+        and _is_count(row.get("seedLength", 0))
+        and row.get("origin") in (None, "subagent")
+        and all(isinstance(text, str | None) for text in (parent, preset))
+    ):
+        raise damaged(f"the first line of {what}", "is not a valid header")
+    return Header(
+        row["version"], row["id"], row["createdAt"], row.get("origin") is not None, parent, preset
+    )
+
+
+def _envelope(line: bytes, place: str) -> tuple[str, int, int, int, bool]:
+    """Type, sequence number, time, how many events the row stands for, and if it is ignorable."""
+    if (match := _ENVELOPE.match(line)) and (name := match[1].decode()) in KNOWN_EVENTS:
+        return name, int(match[2]), int(match[3]), 1, False
+    row = _parse(line, place)
+    kind, data = row.get("type"), row.get("data")
+    seq: Any = row.get("seq")
+    time: Any = row.get("time")
+    members: Any = [row]
+    if isinstance(kind, str) and kind in PACKED_ROWS and isinstance(data, dict):
+        seq, time, members = row.get("seq0"), row.get("time0"), data.get("texts", data.get("args"))
+    if isinstance(kind, str) and _is_count(seq) and _is_count(time) and isinstance(members, list):
+        return kind, seq, time, len(members), row.get("ignorable") is True
+    raise damaged(place, "is not an event")
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value < _MAX_TIME
