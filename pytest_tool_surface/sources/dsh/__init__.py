@@ -1,1 +1,8 @@
-"""DeepSeek Harness session logs."""
+"""DeepSeek Harness session logs as observations.
+
+`lines` and `log` read a file; `requests` and `stretches` work out, with no I/O, what it showed.
+"""
+
+from pytest_tool_surface.sources.dsh.observe import observe_folder, observe_log
+
+__all__ = ["observe_folder", "observe_log"]

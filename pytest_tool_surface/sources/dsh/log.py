@@ -16,7 +16,8 @@ from pytest_tool_surface.core.jsontext import parse_json
 from pytest_tool_surface.sources.dsh.lines import Lines
 from pytest_tool_surface.sources.dsh.vocabulary import FORMATS, KNOWN_EVENTS, PACKED_ROWS
 
-_LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]*))?\.jsonl(?:\.zstd)?")
+# Any one suffix, so that a log packed in a way we do not know is refused rather than overlooked.
+_LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]*))?\.jsonl(?!\.tmp$)(\.[a-z0-9]+)?")
 # How the harness begins a line. Most events matter only by type, so their bulk is never parsed.
 _ENVELOPE = re.compile(rb'\{"type":"([a-z/-]+)","seq":([0-9]{1,15}),"time":([0-9]{1,14}),')
 _MAX_TIME = 10**14
@@ -55,6 +56,20 @@ class Event:
             raise damaged(self.place, "has no data")
         return data
 
+    def read_replaced(self) -> list[range]:
+        """The sequence numbers of the earlier messages that this one takes the place of."""
+        if b'"replace"' not in self._line:
+            return []
+        row = _parse(self._line, self.place)
+        if not isinstance(row.get("surfaceOp"), dict):
+            return []
+        sources = row.get("sourceEventSeqs")
+        if isinstance(sources, list):
+            spans = [span if isinstance(span, list) else [span, span] for span in sources]
+            if all(len(span) == 2 and all(map(_is_count, span)) for span in spans):
+                return [range(first, last + 1) for first, last in spans]
+        raise damaged(self.place, "does not say what it replaces")
+
 
 class LogReader:
     """Each call of `events` gives those written since the last one that was taken.
@@ -82,12 +97,14 @@ class LogReader:
 
     def events(self) -> Iterator[Event]:
         """Events in order. Format 0's packed rows, which repeat a message, are left out."""
-        if self.header() is None:
+        if (header := self.header()) is None:
             return
         if self._first_own_seq is None:
-            self._first_own_seq = self._find_end_of_seed()
-            if self._first_own_seq is None:
-                return  # The copy of the parent's events is still being written.
+            self._first_own_seq = self._find_end_of_seed(header)
+        if self._first_own_seq is not None:
+            yield from self._events(self._first_own_seq)
+
+    def _events(self, first_own_seq: int) -> Iterator[Event]:
         for place, line in _whole(self._lines, self._what):
             kind, seq, time, count, ignorable = _envelope(line, place)
             if seq != self._next_seq:
@@ -95,16 +112,18 @@ class LogReader:
             self._next_seq += count
             if kind not in PACKED_ROWS:
                 unknown = kind not in KNOWN_EVENTS and not ignorable
-                yield Event(kind, seq, time, seq < self._first_own_seq, unknown, place, line)
+                yield Event(kind, seq, time, seq < first_own_seq, unknown, place, line)
 
-    def _find_end_of_seed(self) -> int | None:
-        """A fork of a fork inherits its parent's marker too, so only the last one counts."""
-        found = None
-        for place, line in _whole(Lines(self._path, self._what), self._what):
-            if b"end-seed" in line and b'"inherited"' in line:
-                kind, seq, *_ = _envelope(line, place)
-                if kind == "session/end-seed":
-                    found = seq
+    def _find_end_of_seed(self, header: Header) -> int | None:
+        """None while the copy of the parent's events is still being written."""
+        ahead, found, event = LogReader(self._path, self._what), None, None
+        ahead.header()
+        for event in ahead._events(0):
+            # A fork of a fork inherits its parent's marker too, so only the last one counts.
+            if event.type == "session/end-seed" and event.read_data().get("inherited") is True:
+                found = event.seq
+        if found is None and event is not None and event.time > header.created_at:
+            raise damaged(self._what, "is a fork's, but does not say where its own events begin")
         return found
 
 
@@ -124,11 +143,27 @@ def find_logs(folder: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(real)
-        found = {n: int(match[1] or 0) for n in names if (match := _LOG_NAME.fullmatch(n))}
-        if found:
-            # Of a plain and a compressed one, the plain one is somebody's unpacked copy.
-            logs.append(Path(parent, max(found, key=lambda name: (found[name], name))))
+        if (name := _current(names)) is not None:
+            logs.append(Path(parent, name))
     return sorted(logs)
+
+
+def successor(path: Path) -> Path:
+    """The log itself, unless a newer harness has carried the session on in a file beside it."""
+    if not _LOG_NAME.fullmatch(path.name):
+        return path
+    name = _current([sibling.name for sibling in path.parent.glob("session.v*")])
+    return path.with_name(name) if name and _rank(name)[0] > _rank(path.name)[0] else path
+
+
+def _current(names: list[str]) -> str | None:
+    return max(filter(_LOG_NAME.fullmatch, names), key=_rank, default=None)
+
+
+def _rank(name: str) -> tuple[int, bool, bool, str]:
+    """By format; within one, the harness's own file before an unpacked copy or a backup."""
+    generation, suffix = _LOG_NAME.findall(name)[0]
+    return int(generation or 0), suffix == ".zstd", not suffix, name
 
 
 def damaged(place: str, problem: str) -> SourceError:

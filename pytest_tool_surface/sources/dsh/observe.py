@@ -1,0 +1,90 @@
+"""The stretches of one log, or of every log in a folder."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.observation import Observation, Tool
+from pytest_tool_surface.sources.dsh.log import LogReader, find_logs, successor
+from pytest_tool_surface.sources.dsh.requests import requests_in
+from pytest_tool_surface.sources.dsh.stretches import stretches_of
+
+_NO_REQUEST = "no request to a model yet; run the agent once, then try again"
+
+
+def observe_log(path: Path) -> list[Observation]:
+    """The stretches of one log, oldest first; never none. `path` may be the session's folder."""
+    logs = find_logs(path) if os.path.isdir(path) else [successor(path)]  # noqa: PTH112 (never raises)
+    if len(logs) != 1:
+        raise SourceError(
+            f"the path is a folder with {len(logs)} logs; name one log, or use `discover`"
+        )
+    stretches = list(map(_Pool().share, _stretches(logs[0], "the log")))
+    if not stretches:
+        raise SourceError(f"the log holds {_NO_REQUEST}")
+    return stretches
+
+
+def observe_folder(
+    path: Path, progress: Callable[[str], None] | None = None
+) -> dict[str, list[Observation]]:
+    """Stretches by `<scope>.<permission>.<presentation>`, oldest first; never none.
+
+    Of stretches that show the same only the newest is kept, which is judged whenever any would be.
+    """
+    logs = find_logs(path)
+    if not logs:
+        raise SourceError(
+            "the folder holds no harness log (session*.jsonl or session*.jsonl.zstd); name the "
+            "`sessions` folder in the harness's home"
+        )
+    pool = _Pool()
+    surfaces: dict[str, dict[object, Observation]] = {}
+    for number, log in enumerate(logs, 1):
+        if progress:
+            progress(f"reading harness log {number} of {len(logs)}")
+        name = "".join(c if c.isprintable() else "?" for c in log.relative_to(path).as_posix())
+        for stretch in map(pool.share, _stretches(log, f"the log {name}")):
+            kept = surfaces.setdefault(".".join(stretch.dimensions or ()), {})
+            content = id(stretch.tools), stretch.instructions, stretch.unstable
+            twin = kept.get(content, stretch)
+            kept[content] = replace(
+                stretch,
+                began_at=max(_began_at(stretch), _began_at(twin)),
+                recorded_at=max(stretch.recorded_at or 0, twin.recorded_at or 0),
+            )
+    if not surfaces:
+        raise SourceError(f"the folder's logs hold {_NO_REQUEST}")
+    return {name: sorted(surfaces[name].values(), key=_began_at) for name in sorted(surfaces)}
+
+
+def _stretches(path: Path, what: str) -> Iterator[Observation]:
+    reader = LogReader(path, what)
+    header = reader.header()
+    if header is None:
+        raise SourceError(f"{what} is empty or not a harness log; restore it or move it away")
+    return stretches_of(requests_in(header, reader.events()), is_subagent=header.is_subagent)
+
+
+def _began_at(stretch: Observation) -> int:
+    return stretch.began_at or 0
+
+
+class _Pool:
+    """One copy of each definition, list and block, however many stretches show it."""
+
+    def __init__(self) -> None:
+        self._tools: dict[str, Tool] = {}
+        self._lists: dict[tuple[int, ...], tuple[Tool, ...]] = {}
+
+    def share(self, stretch: Observation) -> Observation:
+        # By `repr`, because `==` overlooks the order of parameters and takes true for 1.
+        tools = tuple(self._tools.setdefault(repr(tool), tool) for tool in stretch.tools)
+        return replace(
+            stretch,
+            tools=self._lists.setdefault(tuple(map(id, tools)), tools),
+            instructions=stretch.instructions and sys.intern(stretch.instructions),
+        )

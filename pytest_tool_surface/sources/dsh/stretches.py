@@ -1,0 +1,118 @@
+"""Requests, gathered into stretches: runs with one start of the harness and one set of dimensions.
+
+A stretch holds all that any of its requests showed. A request that shows only part of that is
+narrowed, and changes nothing: not the tools, not their order, and not the presentation.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from pytest_tool_surface.core.limits import MAX_TOOLS
+from pytest_tool_surface.core.observation import Observation, Tool
+from pytest_tool_surface.core.union import ToolUnion
+from pytest_tool_surface.sources.dsh.declarations import RUN_CODE, find_declarations, is_narrowed
+from pytest_tool_surface.sources.dsh.names import name_dimensions
+from pytest_tool_surface.sources.dsh.requests import Request
+from pytest_tool_surface.sources.shapes import invalid
+
+
+def stretches_of(requests: Iterable[Request], *, is_subagent: bool) -> Iterator[Observation]:
+    stretch = None
+    for request in requests:
+        if stretch is not None and not stretch.continues_with(request):
+            yield stretch.observation(is_subagent)
+            stretch = None
+        stretch = stretch or _Stretch(request)
+        stretch.add(request)
+    if stretch is not None:
+        yield stretch.observation(is_subagent)
+
+
+class _Stretch:
+    def __init__(self, first: Request) -> None:
+        self._last = first._replace(tools=[], prompt="")
+        self._began_at = first.time
+        self._union = ToolUnion()
+        self._declarations: str | None = None
+        # Where run_code comes with no block that we recognise, its tools may be anywhere in these.
+        self._bare_prompt: str | None = None
+        self._bare_prompts_differ = self._unstable = False
+
+    def continues_with(self, request: Request) -> bool:
+        last = self._last
+        if (request.start, request.preset, request.permission) != (
+            last.start,
+            last.preset,
+            last.permission,
+        ):
+            return False
+        if request.tools is last.tools:
+            return True
+        held, shown = _names(self._union.tools), _names(request.tools)
+        return shown <= held or held <= shown or _presentation(shown) == _presentation(held)
+
+    def add(self, request: Request) -> None:
+        if request.tools is not self._last.tools or request.prompt != self._last.prompt:
+            before = self._extent()
+            self._add_tools(request.tools)
+            if RUN_CODE in _names(request.tools):
+                self._add_prompt(request.prompt)
+            if self._extent() != before:
+                # Only stretches since the approved one are judged. Dated by its start, a session
+                # left open from before the approval could gain any tool unseen.
+                self._began_at = request.time
+        self._last = request
+
+    def observation(self, is_subagent: bool) -> Observation:
+        last, tools = self._last, self._union.tools
+        presentation = _presentation(_names(tools))
+        _, instructions, unstable = self._extent()
+        return Observation(
+            tools=tuple(tools),
+            instructions=instructions,
+            dimensions=name_dimensions(is_subagent, last.preset, last.permission, presentation),
+            began_at=self._began_at,
+            recorded_at=last.time,
+            unstable=unstable,
+        )
+
+    def _extent(self) -> tuple[int, str | None, bool]:
+        """How many tools, which instructions, and whether something had two definitions."""
+        count, unstable = len(self._union.tools), self._unstable or self._union.unstable
+        if self._declarations is None:
+            return count, self._bare_prompt, unstable or self._bare_prompts_differ
+        return count, self._declarations, unstable
+
+    def _add_tools(self, tools: list[Tool]) -> None:
+        if _holds_in_order(tools, self._union.tools):
+            # All before was a narrowing of this list, so the order is this list's.
+            self._unstable |= self._union.unstable
+            self._union = ToolUnion()
+        self._union.add(tools)
+        if len(self._union.tools) > MAX_TOOLS:
+            raise invalid(f"a session showed more than {MAX_TOOLS} tools; move its log away")
+
+    def _add_prompt(self, prompt: str) -> None:
+        block, held = find_declarations(prompt), self._declarations
+        if block is None:
+            self._bare_prompt = prompt if self._bare_prompt is None else self._bare_prompt
+            self._bare_prompts_differ |= prompt != self._bare_prompt
+        elif held is None or is_narrowed(held, block):
+            self._declarations = block
+        elif not is_narrowed(block, held):
+            self._unstable = True
+
+
+def _names(tools: list[Tool]) -> set[str]:
+    return {tool["name"] for tool in tools}
+
+
+def _presentation(names: set[str]) -> str:
+    """The log does not say; these are the harness's own words for what the tools show."""
+    if RUN_CODE not in names:
+        return "native"
+    return "ptc" if len(names) == 1 else "both"
+
+
+def _holds_in_order(whole: list[Tool], part: list[Tool]) -> bool:
+    remaining = map(repr, whole)
+    return len(whole) > len(part) and all(repr(tool) in remaining for tool in part)
