@@ -1,0 +1,73 @@
+"""The gate's values.
+
+They are named tuples because a hook starts Python twice a turn, and `dataclasses` is slow to
+import.
+"""
+
+from typing import NamedTuple
+
+DEFAULT_TIMEOUT_MS = 120_000
+
+
+class Check(NamedTuple):
+    name: str
+    command: str
+    timeout_ms: int = DEFAULT_TIMEOUT_MS
+
+
+class Setup(NamedTuple):
+    """What the settings and the project said at one moment. Paths are absolute."""
+
+    root: str
+    settings_file: str
+    cwd: str
+    checks: tuple[Check, ...] = ()
+    problems: tuple[str, ...] = ()  # Why the checks may be fewer than the user meant.
+    enabled: bool = True
+    max_reruns: int = 2
+    output_chars: int = 6000
+    include_subagents: bool = False
+    stop_on_first_failure: bool = True
+
+
+class Result(NamedTuple):
+    check: Check
+    exit_code: int  # -1 if it could not start or was killed.
+    timed_out: bool
+    output: str
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+class Tree(NamedTuple):
+    """A work tree, reduced to what the gate compares."""
+
+    digest: str
+    guarded: dict[str, str]  # Locks, plans and gate files, each with a digest.
+
+
+class Turn(NamedTuple):
+    setup: Setup
+    baseline: Tree | None  # None if the start was not seen, so anything may have been edited.
+    started: float
+    reruns: int = 0
+    open: bool = True
+    prompt_id: str = ""
+
+
+class LastRun(NamedTuple):
+    """The latest run of all of a project's checks, whoever asked for it."""
+
+    key: str  # A digest of what was run.
+    before: str
+    after: str  # Differs from `before` only by the checks' own files.
+    passed: bool
+    finished: float
+    products: list[str]  # Files that a run of the checks created.
+
+
+class Decision(NamedTuple):
+    to_agent: str = ""  # At a stop, any text sends the agent back.
+    to_user: str = ""

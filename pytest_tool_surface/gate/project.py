@@ -1,0 +1,82 @@
+"""From a folder to the gate's setup: the project, its settings and its checks."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.gate.detect import detect
+from pytest_tool_surface.gate.environment import check_environment
+from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, Check, Setup
+
+_SETTINGS_FILE = "tool-surface.yaml"  # As in storage.settings, which brings in PyYAML.
+_PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "pytest.ini", "package.json", ".git")
+_FIELDS = {
+    "enabled": "enabled",
+    "maxReruns": "max_reruns",
+    "outputChars": "output_chars",
+    "includeSubagents": "include_subagents",
+    "stopOnFirstFailure": "stop_on_first_failure",
+}
+
+
+def find_root(folder: Path) -> Path:
+    """The nearest folder with settings, or else with a project, within the user's repository.
+
+    Anyone may have left a file further up, in /tmp say, and settings name commands to run.
+    """
+    folder = folder.resolve()
+    if not folder.is_dir():
+        raise InvalidInputError("MISSING_FOLDER", "the working folder does not exist")
+    lineage = [folder, *folder.parents]
+    top = next((each for each in lineage if (each / ".git").exists()), None)
+    if top is None or (top / ".git").stat().st_uid != folder.stat().st_uid:
+        return folder
+    lineage = lineage[: lineage.index(top) + 1]
+    return next(
+        each
+        for names in ((_SETTINGS_FILE,), _PROJECT_FILES)
+        for each in lineage
+        if any((each / name).exists() for name in names)
+    )
+
+
+def read_setup(root: Path, settings_file: Path | None = None) -> Setup:
+    """Raises `InvalidInputError` for settings that cannot be used."""
+    path = (settings_file or root / _SETTINGS_FILE).absolute()
+    if not (settings_file or os.path.lexists(path)):
+        return _setup(root, path, {})
+    from pytest_tool_surface.storage.settings import read_settings
+
+    return _setup(root, path, read_settings(path, "gate"))
+
+
+def read_setup_or_defaults(root: Path, settings_file: Path | None = None) -> Setup:
+    """A slip in the settings must not switch the gate off."""
+    try:
+        return read_setup(root, settings_file)
+    except InvalidInputError as error:
+        setup = _setup(root, (settings_file or root / _SETTINGS_FILE).absolute(), {})
+        names = ", ".join(check.name for check in setup.checks) or "none"
+        problem = f"{error}\nUntil that is mended, the gate runs the checks it detects: {names}."
+        return setup._replace(problems=(problem, *setup.problems))
+
+
+def _setup(root: Path, path: Path, settings: dict[str, Any]) -> Setup:
+    cwd = (root / os.path.expanduser(settings.get("cwd", ""))).resolve()  # noqa: PTH111 (no raise)
+    if not cwd.is_dir():
+        raise InvalidInputError("INVALID_CONFIG", f"{path.name}: cwd is not an existing folder")
+    found: list[Check | str] = [
+        Check(each["name"].strip(), each["command"], each.get("timeoutMs", DEFAULT_TIMEOUT_MS))
+        for each in settings.get("checks", ())
+    ]
+    if not found and settings.get("autoDetect", True):
+        found += detect(cwd, root, check_environment(str(root), str(cwd))["PATH"])
+    return Setup(
+        str(root),
+        str(path),
+        str(cwd),
+        checks=tuple(each for each in found if isinstance(each, Check)),
+        problems=tuple(each for each in found if isinstance(each, str)),
+        **{field: settings[key] for key, field in _FIELDS.items() if key in settings},
+    )

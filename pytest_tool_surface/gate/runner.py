@@ -1,0 +1,80 @@
+"""Running checks, so that none outlives its time or the gate."""
+
+import math
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pytest_tool_surface.gate.environment import check_environment
+from pytest_tool_surface.gate.model import Check, Result, Setup
+from pytest_tool_surface.gate.output import Excerpt
+from pytest_tool_surface.sources.process import process_group
+
+# The shell's stdin is a pipe that closes when we die, even by SIGKILL. A watcher in the check's
+# group then ends that group. The check itself, "$0", reads nothing.
+_WATCHED = (
+    "exec 3<&0 </dev/null; ( (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); "
+    'exec /bin/sh -c "$0" 3<&-'
+)
+_POLL_SECONDS = 0.1
+_DRAIN_SECONDS = 1
+
+
+class Supervision(NamedTuple):
+    """How the caller bounds a run, and follows it."""
+
+    deadline: float = math.inf  # Of `time.monotonic`, for all the checks together.
+    cancelled: Callable[[], bool] = lambda: False
+    show: Callable[[str], None] = lambda _: None
+
+
+def run_checks(setup: Setup, checks: Sequence[Check], supervision: Supervision) -> Iterator[Result]:
+    for check in checks:
+        result = _run(setup, check, supervision)
+        yield result
+        if not result.ok and setup.stop_on_first_failure:
+            return
+
+
+def _run(setup: Setup, check: Check, supervision: Supervision) -> Result:
+    began = time.monotonic()
+    deadline = min(began + check.timeout_ms / 1000, supervision.deadline)
+    excerpt = Excerpt(setup.output_chars)
+    # One pipe for both streams keeps their order. It is not Popen's, which would wait to close it
+    # for as long as a daemon that left the group holds the other end.
+    source, sink = os.pipe()
+    reader = threading.Thread(target=_drain, args=(source, excerpt), daemon=True)
+    reader.start()
+    windows = sys.platform == "win32"
+    try:
+        with process_group(
+            check.command if windows else ["/bin/sh", "-c", _WATCHED, check.command],
+            shell=windows,
+            cwd=setup.cwd,
+            env=check_environment(setup.root, setup.cwd),
+            stdin=subprocess.DEVNULL if windows else subprocess.PIPE,
+            stdout=sink,
+            stderr=sink,
+        ) as process:
+            code = None
+            while code is None and time.monotonic() < deadline and not supervision.cancelled():
+                supervision.show(f"{check.name}: {time.monotonic() - began:.0f} s")
+                with suppress(subprocess.TimeoutExpired):
+                    code = process.wait(_POLL_SECONDS)
+    except OSError as error:
+        return Result(check, -1, False, f"It could not be started: {error.strerror}.")
+    finally:
+        os.close(sink)
+    reader.join(_DRAIN_SECONDS)
+    return Result(check, -1 if code is None else max(code, -1), code is None, excerpt.text())
+
+
+def _drain(source: int, excerpt: Excerpt) -> None:
+    while chunk := os.read(source, 1 << 16):
+        excerpt.add(chunk)
+    os.close(source)

@@ -1,0 +1,90 @@
+"""What the gate remembers between events, outside the project and for the user's eyes only.
+
+A record that is missing or unreadable is simply unknown, which makes the checks run.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pytest_tool_surface.gate.model import Check, LastRun, Setup, Tree, Turn
+from pytest_tool_surface.storage.files import make_ignored_folder, replace_file
+
+_KEPT_SECONDS = 14 * 24 * 3600
+_UNREADABLE = (OSError, ValueError, TypeError)
+
+
+def load_turn(agent: str) -> Turn | None:
+    return _read_turn(_path("turn", agent))
+
+
+def save_turn(agent: str, turn: Turn) -> None:
+    _write(_path("turn", agent), turn)
+
+
+def open_turn_in(root: Path) -> Turn | None:
+    """The project's latest turn, if it is still going: for callers that know no session."""
+    turns = filter(None, map(_read_turn, _folder().glob("turn-*.json")))
+    here = (turn for turn in turns if turn.setup.root == str(root))
+    latest = max(here, key=lambda turn: turn.started, default=None)
+    return latest if latest and latest.open else None
+
+
+def load_last_run(setup: Setup) -> LastRun | None:
+    with suppress(*_UNREADABLE):
+        last = LastRun(*json.loads(_path("run", setup.root).read_bytes()))
+        if last.key == run_key(setup):
+            return last
+    return None
+
+
+def save_last_run(setup: Setup, last: LastRun) -> None:
+    _write(_path("run", setup.root), last)
+
+
+def run_key(setup: Setup) -> str:
+    return _digest([setup.cwd, setup.checks, os.environ.get("PYTEST_ADDOPTS")])
+
+
+def forget_old() -> None:
+    for path in _folder().glob("*.json"):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
+
+
+def _read_turn(path: Path) -> Turn | None:
+    with suppress(*_UNREADABLE):
+        fields, baseline, *rest = json.loads(path.read_bytes())
+        setup = Setup(*fields)
+        checks = tuple(Check(*check) for check in setup.checks)
+        setup = setup._replace(checks=checks, problems=tuple(setup.problems))
+        return Turn(setup, baseline and Tree(*baseline), *rest)
+    return None
+
+
+def _write(path: Path, record: Turn | LastRun) -> None:
+    make_ignored_folder(path.parent, private=True)
+    replace_file(
+        path, json.dumps(record).encode(), f"the gate's state in {path.parent}", private=True
+    )
+
+
+def _path(kind: str, name: str) -> Path:
+    return _folder() / f"{kind}-{_digest(name)[:32]}.json"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def _folder() -> Path:
+    base = Path(os.environ.get("XDG_STATE_HOME", ""))
+    if not base.is_absolute():
+        base = Path.home() / ("AppData/Local" if sys.platform == "win32" else ".local/state")
+    return base / "tool-surface-gate"

@@ -1,0 +1,86 @@
+"""Running a project's checks, and remembering the tree on which they ran."""
+
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pytest_tool_surface.core.errors import SurfaceError
+from pytest_tool_surface.gate import state, wording
+from pytest_tool_surface.gate.machine import differing
+from pytest_tool_surface.gate.model import LastRun, Result, Setup, Tree
+from pytest_tool_surface.gate.runner import Supervision, run_checks
+from pytest_tool_surface.gate.tree import Files, list_files, summarise
+
+
+class Verification(NamedTuple):
+    setup: Setup
+    results: list[Result]
+    reason: str = ""  # Why nothing ran.
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.results) and all(result.ok for result in self.results)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "skipped": not self.results,
+            **({"reason": self.reason} if self.reason else {}),
+            "problems": list(self.setup.problems),
+            "cwd": self.setup.cwd,
+            "checks": [
+                {
+                    "name": result.check.name,
+                    "command": result.check.command,
+                    "ok": result.ok,
+                    "exitCode": result.exit_code,
+                    "timedOut": result.timed_out,
+                    "output": result.output,
+                }
+                for result in self.results
+            ],
+        }
+
+    def as_text(self) -> str:
+        summary = wording.report(self.results) or f"SKIPPED: {self.reason}"
+        return "\n".join([*self.setup.problems, summary])
+
+
+def verify(setup: Setup, only: str | None, supervision: Supervision) -> Verification:
+    """Run the checks now. This never counts as a correction, but a full pass spares the stop."""
+    if not setup.checks:
+        reason = "no checks were found; list them under gate.checks in tool-surface.yaml"
+        return Verification(setup, [], reason)
+    checks = [each for each in setup.checks if not only or each.name.lower() == only.lower()]
+    if not checks:
+        names = ", ".join(check.name for check in setup.checks)
+        return Verification(setup, [], f"no check has that name; use one of: {names}")
+    before = list_files(setup)
+    tree = summarise(setup, before)
+    results = list(run_checks(setup, checks, supervision))
+    passed = len(results) == len(setup.checks) and all(result.ok for result in results)
+    remember(setup, before, tree, passed=passed)
+    return Verification(setup, results)
+
+
+def remember(setup: Setup, before: Files, tree: Tree, *, passed: bool) -> tuple[Tree, LastRun]:
+    """Record a run that began on `before`, and give the tree as the run left it.
+
+    Files that a run creates are taken for its products. If any other file changed meanwhile, what
+    is there now has not been checked.
+    """
+    after, last = list_files(setup), state.load_last_run(setup)
+    now = summarise(setup, after)
+    products = (after.keys() - before.keys()) | (after.keys() & (last.products if last else ()))
+    undisturbed = products.issuperset(differing(before, after)) and now.guarded == tree.guarded
+    last = LastRun(
+        state.run_key(setup),
+        last.before if last and last.after == tree.digest else tree.digest,
+        now.digest if undisturbed else tree.digest,
+        passed,
+        time.time(),
+        sorted(products),
+    )
+    with suppress(SurfaceError):  # As in an agent's sandbox. The checks then run once more.
+        state.save_last_run(setup, last)
+    return now, last

@@ -1,0 +1,57 @@
+"""The Python half of the DeepSeek Harness bundle: one request on stdin, one reply on stdout."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.gate import turns, wording
+from pytest_tool_surface.hosts.tools import as_error, bundle_tools, text_arguments
+
+_CHECKS_SECONDS = 3600  # The bundle waits a minute longer.
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    folder = Path(request["cwd"])
+    settings_file = folder / request["settings"] if request.get("settings") else None
+    agent = turns.Agent(request["session"], folder, settings_file, request["subagent"])
+    deadline = time.monotonic() + _CHECKS_SECONDS
+    try:
+        if request["event"] == "tool":
+            return {"value": _call(agent, request, deadline)}
+        decision = (
+            turns.start(agent) if request["event"] == "start" else turns.stop(agent, deadline)
+        )
+    except Exception as caught:
+        error = as_error(caught)
+        if request["event"] == "tool":
+            return {"error": json.dumps(error.as_json())}
+        return {"toUser": wording.notice([f"This turn is not checked: {error}"])}
+    return {"toAgent": decision.to_agent, "toUser": decision.to_user}
+
+
+def _call(agent: turns.Agent, request: dict[str, Any], deadline: float) -> dict[str, Any]:
+    tool = request["tool"]
+    arguments = text_arguments(request["arguments"], bundle_tools()[tool]["parameters"])
+    if tool == "verify":
+        from pytest_tool_surface.gate.runner import Supervision
+        from pytest_tool_surface.gate.verify import verify
+
+        setup = turns.setup_of(agent.parent)
+        verification = verify(setup, arguments.get("only"), Supervision(deadline))
+        return verification.as_json() | {"text": verification.as_text()}
+    from pytest_tool_surface.check.offline import inspect_json, verify_file
+
+    if tool == "dsh_tool_surface_inspect":
+        return inspect_json(arguments["manifestJson"])
+    if request["readOnly"]:  # A plugin runs outside the harness's sandbox.
+        raise InvalidInputError(
+            "READ_ONLY", "this tool writes a report, and the session is read-only"
+        )
+    return verify_file(agent.folder, arguments["manifestPath"], arguments["artifactDir"])
+
+
+if __name__ == "__main__":
+    print(json.dumps(answer(json.loads(sys.stdin.buffer.read()))))

@@ -1,0 +1,31 @@
+"""What the tools of the MCP server and of the harness bundle share."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError, describe_foreign
+
+BUNDLE = Path(__file__).with_name("bundle")
+
+
+def bundle_tools() -> dict[str, dict[str, Any]]:
+    """The bundle registers these even while Python cannot be run, so it holds them."""
+    return {tool["name"]: tool for tool in json.loads((BUNDLE / "tools.json").read_bytes())}
+
+
+def text_arguments(arguments: object, schema: dict[str, Any]) -> dict[str, str]:
+    """Hold a call to its tool's schema, in which every parameter is text. Null means absent."""
+    if not isinstance(arguments, dict) or arguments.keys() - schema["properties"].keys():
+        raise InvalidInputError("USAGE", f"this tool takes only {', '.join(schema['properties'])}")
+    given = {name: value for name, value in arguments.items() if value is not None}
+    for name in (*schema.get("required", ()), *given):
+        if not isinstance(given.get(name), str):
+            raise InvalidInputError("USAGE", f"give {name} as a string")
+    return given
+
+
+def as_error(error: Exception) -> SurfaceError:
+    if isinstance(error, SurfaceError):
+        return error
+    return SurfaceError("INTERNAL_ERROR", f"{describe_foreign(error)}; please report it")
