@@ -28,7 +28,7 @@ def decode(data: bytes, code: str, what: str) -> str:
 
 
 def parse_json(data: bytes | str, code: str, what: str) -> Any:
-    """The value in `data`, with every whole number below 1e21 as an exact `int`.
+    """The value in `data`, with every whole number below 1e21 as an `int`.
 
     Raises `InvalidInputError` with `code`, in a sentence about `what` ("the manifest").
     """
@@ -75,8 +75,8 @@ def _number(text: str) -> int | float:
     if math.isinf(number):
         raise _RefusedError("has a number too large for a double; write it as a string")
     if number.is_integer() and abs(number) < 1e21:
-        # From the text, because a double drops the digits past 2**53.
-        return int(number) if abs(number) < 2**53 else round(Decimal(text))
+        # Past 2**53 a double drops digits, which an integer spelled "….0" must keep.
+        return int(Decimal(text if text.endswith(".0") else repr(number)))
     return number
 
 

@@ -49,25 +49,31 @@ class Problem:
     message: str
 
 
-def problems(value: Any, schema: str) -> Iterator[Problem]:
+def problems(value: Any, schema: str, definition: str = "", where: str = "") -> Iterator[Problem]:
     """What the shipped schema of that name finds wrong with `value`, found lazily.
 
+    `definition` picks one of the schema's `$defs`, for the part of a file that is at `where`.
     A subschema's `title` words what it accepts: "must be <title>".
     """
-    if _acceptor(schema)(value):
+    if _acceptor(schema, definition)(value):
         return
     from jsonschema import Draft202012Validator
 
-    for error in Draft202012Validator(schemas.load(schema)).iter_errors(value):
-        yield _describe(error)
+    for error in Draft202012Validator(_load(schema, definition)).iter_errors(value):
+        yield _describe(error, where)
+
+
+def _load(schema: str, definition: str) -> dict[str, Any]:
+    root = schemas.load(schema)
+    return {**root["$defs"][definition], "$defs": root["$defs"]} if definition else root
 
 
 @cache
-def _acceptor(schema: str) -> Acceptor:
-    return compile_acceptor(schemas.load(schema))
+def _acceptor(schema: str, definition: str) -> Acceptor:
+    return compile_acceptor(_load(schema, definition))
 
 
-def _describe(error: "ValidationError") -> Problem:
+def _describe(error: "ValidationError", where: str) -> Problem:
     # Of the alternatives that failed, the user meant the one of the right type.
     for meant in error.context:
         if not any(
@@ -75,9 +81,9 @@ def _describe(error: "ValidationError") -> Problem:
             for other in error.context
             if other.schema_path[0] == meant.schema_path[0]
         ):
-            return _describe(meant)
+            return _describe(meant, where)
     location = tuple(error.absolute_path)
-    subject = _safe_path(error)
+    subject = (where + _safe_path(error)).lstrip(".") or "the top level"
     schema: Any = error.schema
     instance: Any = error.instance
     rule: Any = error.validator_value
@@ -116,4 +122,4 @@ def _safe_path(error: "ValidationError") -> str:
         f"[{part}]" if isinstance(part, int) else f".{part if part in named else '*'}"
         for part in error.absolute_path
     )
-    return "".join(parts).lstrip(".") or "the top level"
+    return "".join(parts)

@@ -1,0 +1,149 @@
+"""How each lock version hashes a tool, and what it can tell of a change.
+
+Changing any byte that is hashed here breaks every lock that users hold.
+"""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from pytest_tool_surface.core import facets
+from pytest_tool_surface.core.canonical import canonical, in_given_order, utf8
+from pytest_tool_surface.core.collation import collated
+from pytest_tool_surface.core.observation import Tool
+
+Row = dict[str, str]
+
+_V1_FIELDS = {"description", "inputSchema", "name", "outputSchema"}
+_EXACT = 2**53
+
+
+class Hashed(NamedTuple):
+    """An observed tool with the digests that tell whether it changed at all."""
+
+    tool: Tool
+    row: Row
+    text: bytes  # Every string of the tool, as JSON.
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def short(digest: str | None) -> str:
+    return digest.rpartition(":")[2][:12] if digest else "none"
+
+
+def v1_canonical(value: Any, lost: list[int] | None = None) -> bytes:
+    """`lost` receives each integer whose digits a double cannot hold."""
+
+    def ordered(node: Any) -> Any:
+        kind = type(node)
+        if kind is dict:
+            copy = {}
+            for key in collated(tuple(node)):
+                member = node[key]
+                copy[key] = member if type(member) is str else ordered(member)
+            return copy
+        if kind is list:
+            return [item if type(item) is str else ordered(item) for item in node]
+        if kind is int and abs(node) > _EXACT:
+            double = float(Decimal(node))
+            if lost is not None and Decimal(repr(double)) != node:
+                lost.append(node)
+            return double if abs(double) < float("inf") else node
+        return node
+
+    return in_given_order(ordered(value))
+
+
+class V1Digests:
+    """Plain SHA-256 of four fields."""
+
+    version = 1
+
+    def of(self, purpose: str, data: bytes) -> str:
+        return sha256(data)
+
+    def name(self, name: str) -> str:
+        return sha256(utf8(name))
+
+    def hash(self, tool: Tool) -> Hashed:
+        lost: list[int] = []
+        description = tool.get("description")
+        covered = {
+            "description": "" if description is None else description,
+            "inputSchema": tool.get("inputSchema"),
+            "name": tool["name"],
+            "outputSchema": tool.get("outputSchema"),
+        }
+        text = v1_canonical(covered, lost)
+        row = {"nameHash": self.name(tool["name"]), "schemaHash": sha256(text)}
+        if lost or not _V1_FIELDS.issuperset(tool):
+            text = canonical(tool)
+            row["unlocked"] = sha256(text)
+        return Hashed(tool, row, text)
+
+    def changes(self, locked: Row, observed: Hashed) -> list[str]:
+        changed = ["schema-changed"] if locked["schemaHash"] != observed.row["schemaHash"] else []
+        return [*changed, "unlocked-fields"] if "unlocked" in observed.row else changed
+
+
+@dataclass(frozen=True, repr=False)
+class V2Digests:
+    """HMAC of the whole definition and of each facet, so that output confirms no guess."""
+
+    salt: bytes
+    version = 2
+
+    def of(self, purpose: str, data: bytes) -> str:
+        message = b"%s\0%s" % (purpose.encode(), data)
+        return "hmac-sha256:" + hmac.digest(self.salt, message, "sha256").hex()
+
+    def name(self, name: str) -> str:
+        return self.of("name", canonical(name))
+
+    def hash(self, tool: Tool) -> Hashed:
+        settled, orders = facets.settle(tool)
+        text = canonical(settled)
+        row = {"nameHash": self.name(tool["name"]), "schemaHash": self.of("definition", text)}
+        if orders:
+            row["parameterOrder"] = self._facet("parameterOrder", tool, list(orders.values()))
+        return Hashed(tool, row, text)
+
+    def lock_row(self, observed: Hashed) -> Row:
+        tool, row = observed.tool, observed.row.copy()
+        settled, orders = facets.settle(tool)
+        if orders:
+            names = [sorted(order) for order in orders.values()]
+            row["parameterNames"] = self._facet("parameterNames", tool, names)
+        parts = facets.split(settled)
+        for facet in facets.CATEGORIES:
+            if facet in parts:
+                by_path = {canonical(path).decode(): part for path, part in parts[facet].items()}
+                row[facet] = self._facet(facet, tool, by_path)
+        return row
+
+    def changes(self, locked: Row, observed: Hashed) -> list[str]:
+        reordered = locked.get("parameterOrder") != observed.row.get("parameterOrder")
+        if locked["schemaHash"] == observed.row["schemaHash"]:
+            return ["parameter-order-changed"] if reordered else []
+        row = self.lock_row(observed)
+        changed = [
+            category
+            for facet, category in facets.CATEGORIES.items()
+            if locked.get(facet) != row.get(facet)
+        ] or ["other-fields-changed"]
+        # Adding or removing a parameter changes the list too, but moves nothing.
+        if reordered and locked.get("parameterNames") == row.get("parameterNames"):
+            changed.append("parameter-order-changed")
+        return changed
+
+    def _facet(self, facet: str, tool: Tool, value: Any) -> str:
+        # With the name, so that a lock does not show which tools share a facet.
+        return self.of(facet, canonical([tool["name"], value]))
+
+
+Digests = V1Digests | V2Digests

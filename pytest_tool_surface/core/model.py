@@ -1,0 +1,101 @@
+"""A manifest of either version, and a plan, in one vocabulary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, NamedTuple
+
+from pytest_tool_surface.core.digests import Digests, Row
+from pytest_tool_surface.core.observation import Dimensions, Observation
+
+DEFAULT_POLICY: Mapping[str, Any] = {"requireStableOrder": True}
+
+
+class Terms(NamedTuple):
+    """What a surface is held to besides its tools, under the keys that the files use."""
+
+    policy: Mapping[str, Any] = DEFAULT_POLICY
+    rules: Mapping[str, Any] = {}
+    allow_examples: tuple[str, ...] = ()  # Name hashes.
+
+
+@dataclass(frozen=True, repr=False)
+class Lock:
+    """One approved surface."""
+
+    digests: Digests
+    dimensions: Dimensions
+    terms: Terms
+    rows: list[Row]  # In the approved order.
+    instructions_hash: str | None = None
+    began_at: int | None = None  # Of the approved stretch, if it came from a harness log.
+
+
+@dataclass(frozen=True, repr=False)
+class Manifest:
+    digests: Digests
+    locks: Mapping[str, Lock] = field(default_factory=dict)
+    # Oldest first. Only harness logs give a surface more than one.
+    observations: Mapping[str, list[Observation]] = field(default_factory=dict)
+    # Why a surface's stored observation is unusable, which is no reason to fail the others.
+    invalid: Mapping[str, str] = field(default_factory=dict)
+    document: Mapping[str, Any] = field(default_factory=dict)
+    # Version 1 only.
+    revision: str | None = None
+    evaluation_time: int | None = None
+
+    @property
+    def version(self) -> int:
+        return self.digests.version
+
+    @property
+    def surface_ids(self) -> list[str]:
+        return list({**self.locks, **self.observations, **self.invalid})
+
+
+@dataclass(frozen=True, repr=False)
+class Source:
+    kind: str
+    target: str | tuple[str, ...]  # A path, a fixture's name or a URL; or a command.
+    env: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    timeout: float = 60
+    stop_after: int | None = None
+    allow_hosts: tuple[str, ...] = ()
+
+    @property
+    def live(self) -> bool:
+        """What it shows is of this moment and of the revision under test."""
+        return self.kind in ("fixture", "mcp", "command")
+
+
+@dataclass(frozen=True)
+class Xfail:
+    reason: str
+    categories: frozenset[str]
+    until: date | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Planned:
+    """What a plan says of one surface. None, or a missing key, is what it leaves unsaid."""
+
+    source: Source | None = None
+    dimensions: Mapping[str, str] = field(default_factory=dict)
+    policy: Mapping[str, Any] = field(default_factory=dict)
+    rules: Mapping[str, Any] | None = None
+    allow_examples: tuple[str, ...] | None = None  # Tool names.
+    allow_empty: bool = False
+    xfail: Xfail | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    surfaces: Mapping[str, Planned] = field(default_factory=dict)
+    unnamed: Planned = field(default_factory=Planned)  # For a surface that the plan does not list.
+    discover: str | None = None
+    approved_text: str | None = None
+
+    @property
+    def observes(self) -> bool:
+        return self.discover is not None or any(each.source for each in self.surfaces.values())

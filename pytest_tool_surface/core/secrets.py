@@ -1,0 +1,161 @@
+"""Credentials in tool text: strings shaped like one, and values held under a name for one."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from pytest_tool_surface.core.facets import Path
+
+_PLACEHOLDER = re.compile(
+    r"(?i)\W*|[<\[{].*[>\]}]|\$\{?\w+\}?|%\w+%|string|none|null|redacted"
+    r"|(?:\w+[-_])*(?:x{4,}|\*+|\.\.\.)|(?:\w+[-_ ])?your[-_ ][a-z_ -]+"
+)
+_TECHNICAL = re.compile(
+    r"(?i)oauth2?|base64(?:url)?|(?:rfc|sha|[ehr]s)\d{1,4}|v\d|authentication|authorization"
+)
+_WORD = re.compile(r"[A-Z]{0,2}[a-z]{1,15}(?:[A-Z][a-z]{2,15})*|[A-Z]{0,8}")
+
+
+def _is_random(text: str) -> bool:
+    """Neither words nor a placeholder."""
+    words = re.split(r"[-_./]", _TECHNICAL.sub("", text))
+    return not (all(map(_WORD.fullmatch, words)) or _is_placeholder(text))
+
+
+def _is_placeholder(text: str) -> bool:
+    return len(text) < 200 and _PLACEHOLDER.fullmatch(text) is not None
+
+
+def _is_login(text: str) -> bool:
+    with suppress(ValueError):
+        user, _, password = base64.b64decode(text.rstrip("=") + "==").decode("ascii").partition(":")
+        return bool(password) and (user + password).isprintable()
+    return False
+
+
+def _is_url_password(text: str) -> bool:
+    return not _is_placeholder(text) and text.lower() not in ("password", "pass", "pwd", "secret")
+
+
+# Each pattern's group is put to the test beside it.
+_SHAPES: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
+    (re.compile(pattern, re.ASCII), test)
+    for pattern, test in (
+        (r"(?i)\bbearer\s+([\w.~+/-]{12,})", _is_random),
+        (r"(?i)\bbasic\s+([a-z0-9+/]{8,}=*)", _is_login),
+        (r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_])(?i:sk)[-_]([\w-]{12,})", _is_random),
+        (
+            r"(?i)(?<![a-z0-9])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|sk-(?:ant|proj)-"
+            r"|[rs]k_(?:live|test)_)([\w-]{12,})",
+            lambda text: not _is_placeholder(text),
+        ),
+        (r"\b(?:hf_|npm_|gsk_|xai-)([A-Za-z0-9]{30,})", _is_random),
+        (r"\b(A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})", bool),
+        (r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{3,}\.)", bool),
+        (r"(?i)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY)", bool),
+        (r"://[^\s/:@]{0,200}:([^\s/@]{1,200})@", _is_url_password),
+    )
+]
+
+# Any value under one of these names is a credential.
+_CERTAIN = re.compile(
+    r"(?:passw(?:or)?d|passphrase|secret|(?:api|private|secret|access)_?key"
+    r"|(?:access|refresh|auth|api|bearer|session)_?token)$"
+)
+# These also name modes, coins and cursors, so the value has to look the part.
+_POSSIBLE = re.compile(r"(?:^|_)(?:token|auth|authorization|cookie|credentials?)$")
+_CURSOR = re.compile(r"(?:page|next|continuation|pagination|sync|cursor)_token$")
+_SETTING = re.compile(r"[a-z]{0,15}(?:[-_ ]?[A-Z][a-z]{2,15}|[-_ ][a-z]{0,15})*|[A-Z_]{0,15}")
+_VALUE_KEYWORDS = ("default", "const", "example", "examples")
+_NAME_LISTS = ("dependentRequired", "dependencies")
+
+# Lower-case JSON in which none of these is found holds nothing that the rules above would find.
+# Each begins with a rare or literal character, which is what makes a search quick.
+_HINTS = tuple(
+    re.compile(pattern).search
+    for pattern in (
+        rb"b(?:earer|asic)[ \\]",
+        rb"-(?:(?<=sk-)|(?<=pat-)|(?<=xox.-)|(?<=xai-)|----begin)",
+        rb"_(?:(?<=[sr]k_)|(?<=gh._)|(?<=pat_)|(?<=hf_)|(?<=npm_))",
+        rb'":(?:(?<=word":)|(?<=sswd":)|(?<=rase":)|(?<=cret":)|(?<=key":)|(?<=oken":)|(?<=auth":)'
+        rb'|(?<=zation":)|(?<=okie":)|(?<=tial":)|(?<=tials":))',
+        rb"ia(?<=a[ks]ia)",
+        rb"za(?<=aiza)",
+        rb"j(?<=eyj)",
+        rb"@",
+    )
+)
+
+
+def may_hold_secret(text: bytes) -> bool:
+    """False only if `secret_paths` would find nothing in the value that has this compact JSON."""
+    lower = text.lower()
+    return any(hint(lower) for hint in _HINTS)
+
+
+def holds_secret(value: Any) -> bool:
+    return next(secret_paths(value), None) is not None
+
+
+def secret_paths(value: Any, path: Path = ()) -> Iterator[Path]:
+    """Where credentials are. A path stops short of a key that is itself one."""
+    if isinstance(value, str):
+        if _is_shaped(value):
+            yield path
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from secret_paths(item, (*path, index))
+    elif isinstance(value, dict):
+        lists_names = bool(path) and path[-1] in _NAME_LISTS
+        for key, member in value.items():
+            if _is_shaped(key):
+                yield path
+            elif not lists_names and _is_named(key, member):
+                yield (*path, key)
+            else:
+                yield from secret_paths(member, (*path, key))
+
+
+def _is_shaped(text: str) -> bool:
+    return len(text) > 5 and any(
+        test(found) for pattern, test in _SHAPES for found in pattern.findall(text)
+    )
+
+
+def _is_named(key: str, member: Any) -> bool:
+    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", key[-64:]).lower()
+    if _CERTAIN.search(name):
+        return any(map(_is_filled, _values(member)))
+    if _POSSIBLE.search(name) and not _CURSOR.search(name):
+        return any(map(_is_opaque, _values(member)))
+    return False
+
+
+def _values(member: Any) -> Iterator[Any]:
+    """The values given for a name: directly, in a list, or by the schema of that parameter."""
+    if isinstance(member, list):
+        yield from (item for item in member if not isinstance(item, dict | list))
+    elif isinstance(member, dict):
+        for keyword in _VALUE_KEYWORDS:
+            yield from _values(member.get(keyword))
+        for keyword in ("anyOf", "oneOf", "allOf"):
+            for option in member[keyword] if isinstance(member.get(keyword), list) else ():
+                yield from _values(option)
+    else:
+        yield member
+
+
+def _is_filled(value: Any) -> bool:
+    return not _is_placeholder(value) if isinstance(value, str) else _is_pin(value)
+
+
+def _is_pin(value: Any) -> bool:
+    return type(value) is int and value >= 1000
+
+
+def _is_opaque(value: Any) -> bool:
+    if not isinstance(value, str) or len(value) < 8 or _is_placeholder(value):
+        return False
+    return " " not in value and _SETTING.fullmatch(_TECHNICAL.sub("", value[:200])) is None

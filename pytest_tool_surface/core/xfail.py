@@ -1,0 +1,23 @@
+"""What a plan's xfail makes of a verdict."""
+
+from datetime import date
+from typing import NamedTuple
+
+from pytest_tool_surface.core.model import Xfail
+from pytest_tool_surface.core.verdict import Verdict
+
+
+class Ruling(NamedTuple):
+    excused: bool
+    why: str
+
+
+def evaluate_xfail(xfail: Xfail, verdict: Verdict, today: date) -> Ruling:
+    """An xfail is strict: whatever it does not excuse fails, a conformant surface included."""
+    if not verdict.findings:
+        return Ruling(False, "the surface conforms, so remove its xfail from the plan")
+    if xfail.until is not None and today > xfail.until:
+        return Ruling(False, f"its xfail ended on {xfail.until}; remove it or move the date")
+    if rest := [name for name in verdict.categories if name not in xfail.categories]:
+        return Ruling(False, f"its xfail does not excuse {', '.join(rest)}")
+    return Ruling(True, xfail.reason + (f" (until {xfail.until})" if xfail.until else ""))
