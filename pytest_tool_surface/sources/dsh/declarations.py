@@ -1,4 +1,4 @@
-"""Code presentation, where the model is shown one tool and the rest as code in the system prompt."""
+"""Code presentation: the model is shown one tool, and the rest as code in the system prompt."""
 
 import re
 
