@@ -1,0 +1,95 @@
+"""What the stand-in makes of each request. It answers with text, so no tool is ever called."""
+
+import re
+import threading
+from typing import Any
+from urllib.parse import urlsplit
+
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.jsontext import parse_json
+from pytest_tool_surface.core.limits import MAX_TOOLS
+from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.union import ToolUnion
+from pytest_tool_surface.sources.process import Output
+from pytest_tool_surface.sources.shapes import invalid, tools_in_request
+from pytest_tool_surface.sources.standin.replies import Reply, generation, preliminary, refusal
+
+_MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig)"\s*:')
+
+
+class Model:
+    """Safe to use from many threads. Once `over`, it takes note of nothing more."""
+
+    def __init__(self, stop_after: int | None, output: Output) -> None:
+        self.fault: SourceError | None = None
+        self.requests = 0
+        self.requests_with_tools = 0
+        self.unknown_requests = 0
+        self._stop_after = stop_after
+        self._closed = False
+        self._output = output
+        self._union = ToolUnion()
+        self._lock = threading.RLock()
+
+    @property
+    def over(self) -> bool:
+        stopped = self.requests_with_tools == self._stop_after
+        return stopped or self._closed or self.fault is not None
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+
+    def observation(self) -> Observation:
+        return Observation(tuple(self._union.tools), unstable=self._union.unstable)
+
+    def fail(self, fault: SourceError) -> None:
+        with self._lock:
+            if not self.over:
+                self.fault = fault
+                self._output.add_line(fault.withheld)
+
+    def answer(self, method: str, target: str, content: bytes) -> Reply | None:
+        """The reply; None once the run is over. Raises `SourceError`."""
+        with self._lock:
+            if self.over:
+                return None
+            reply = self._answer(method, target, content)
+            return None if self.over else reply
+
+    def _answer(self, method: str, target: str, content: bytes) -> Reply:
+        if reply := preliminary(method, target):
+            return reply
+        is_model_call = generation(target, {}) is not None or "/invoke" in target
+        body = _parse(content) if method == "POST" and is_model_call else None
+        if body is not None and (reply := generation(target, body)):
+            self._note(body)
+            return reply
+        line = f"the stand-in does not serve {method} {urlsplit(target).path}"
+        if _MENTIONS_TOOLS.search(content):
+            raise SourceError(
+                "the program sent tools to an API that the stand-in does not serve; "
+                "save that request and lock it with a file source",
+                withheld=line,
+            )
+        self.unknown_requests += 1
+        self._output.add_line(line)
+        return refusal(404, line)
+
+    def _note(self, body: dict[str, Any]) -> None:
+        self.requests += 1
+        if tools := tools_in_request(body):
+            self._union.add(tools)
+            if len(self._union.tools) > MAX_TOOLS:
+                raise invalid(f"more than {MAX_TOOLS} tools; split the surface")
+            self.requests_with_tools += 1
+
+
+def _parse(content: bytes) -> dict[str, Any]:
+    try:
+        body = parse_json(content, "INVALID_REQUEST", "a request to the model")
+    except InvalidInputError as error:
+        raise SourceError(error.message) from None
+    if not isinstance(body, dict):
+        raise SourceError("a request to the model is not a JSON object; mend the program")
+    return body
