@@ -140,7 +140,7 @@ def test_only_an_unknown_event_that_is_not_ignorable_is_flagged(path):
     assert [event.unknown for event in read(path, log.plain())] == [False, True, False]
 
 
-@pytest.mark.parametrize(("version", "advice"), [(5, "upgrade"), (2, "resume the session")])
+@pytest.mark.parametrize(("version", "advice"), [(5, "upgrade"), (2, "move it away")])
 def test_another_format_is_refused_by_name(path, version, advice):
     with pytest.raises(SourceError, match=f"in format {version}, and we read 0, 3, 4; {advice}"):
         read(path, Log(version).plain())

@@ -12,7 +12,35 @@ _CLOSING = re.compile(r"^```$", re.MULTILINE)
 _ENTRY = re.compile(r"(?<!\*/)\n(?=[^\s}]|}$|  [^\s}]|    async def |    # tools\[)", re.MULTILINE)
 
 
-def find_declarations(prompt: str) -> str | None:
+class Declarations:
+    """What the prompts that came with `run_code` declared: the counterpart of `ToolUnion`."""
+
+    def __init__(self) -> None:
+        self._block: str | None = None
+        # With no block that we recognise, the tools may be anywhere, so the whole prompt counts.
+        self._bare: str | None = None
+        self._blocks_differ = self._bare_differ = False
+
+    @property
+    def text(self) -> str | None:
+        return self._bare if self._block is None else self._block
+
+    @property
+    def unstable(self) -> bool:
+        return self._bare_differ if self._block is None else self._blocks_differ
+
+    def add(self, prompt: str) -> None:
+        block = _find_block(prompt)
+        if block is None:
+            self._bare = prompt if self._bare is None else self._bare
+            self._bare_differ |= prompt != self._bare
+        elif self._block is None or _is_narrowed(self._block, block):
+            self._block = block
+        elif not _is_narrowed(block, self._block):
+            self._blocks_differ = True
+
+
+def _find_block(prompt: str) -> str | None:
     """The fenced block under the harness's heading. The prose around it varies with the folder.
 
     An MCP server's instructions come earlier in the prompt and could imitate the block, so every
@@ -26,7 +54,7 @@ def find_declarations(prompt: str) -> str | None:
     return "".join(blocks) if blocks else None
 
 
-def is_narrowed(block: str, whole: str) -> bool:
+def _is_narrowed(block: str, whole: str) -> bool:
     """Whether `block` is `whole` with tools left out, and every other tool word for word."""
     remaining = iter(_ENTRY.split(whole))
     return all(entry in remaining for entry in _ENTRY.split(block))

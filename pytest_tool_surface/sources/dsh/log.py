@@ -200,11 +200,7 @@ def _header(row: dict[str, Any], what: str) -> Header:
     if row.get("type") != "session" or not _is_count(version):
         raise SourceError(f"{what} is not a DeepSeek Harness session log; check the path")
     if version not in FORMATS:
-        advice = (
-            "upgrade pytest-tool-surface"
-            if row["version"] > max(FORMATS)
-            else "resume the session in a current harness, or move the log away"
-        )
+        advice = "upgrade pytest-tool-surface" if row["version"] > max(FORMATS) else "move it away"
         known = ", ".join(map(str, FORMATS))
         raise SourceError(f"{what} is in format {version}, and we read {known}; {advice}")
     parent, preset = row.get("parentSession"), row.get("agentPreset")

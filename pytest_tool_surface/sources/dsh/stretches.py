@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
-from pytest_tool_surface.sources.dsh.declarations import RUN_CODE, find_declarations, is_narrowed
+from pytest_tool_surface.sources.dsh.declarations import RUN_CODE, Declarations
 from pytest_tool_surface.sources.dsh.names import name_dimensions
 from pytest_tool_surface.sources.dsh.requests import Request
 from pytest_tool_surface.sources.shapes import invalid
@@ -32,10 +32,8 @@ class _Stretch:
         self._last = first._replace(tools=[], prompt="")
         self._began_at = first.time
         self._union = ToolUnion()
-        self._declarations: str | None = None
-        # Where run_code comes with no block that we recognise, its tools may be anywhere in these.
-        self._bare_prompt: str | None = None
-        self._bare_prompts_differ = self._unstable = False
+        self._declarations = Declarations()
+        self._was_unstable = False
 
     def continues_with(self, request: Request) -> bool:
         last = self._last
@@ -55,7 +53,7 @@ class _Stretch:
             before = self._extent()
             self._add_tools(request.tools)
             if RUN_CODE in _names(request.tools):
-                self._add_prompt(request.prompt)
+                self._declarations.add(request.prompt)
             if self._extent() != before:
                 # Only stretches since the approved one are judged. Dated by its start, a session
                 # left open from before the approval could gain any tool unseen.
@@ -77,29 +75,17 @@ class _Stretch:
 
     def _extent(self) -> tuple[int, str | None, bool]:
         """How many tools, which instructions, and whether something had two definitions."""
-        count, unstable = len(self._union.tools), self._unstable or self._union.unstable
-        if self._declarations is None:
-            return count, self._bare_prompt, unstable or self._bare_prompts_differ
-        return count, self._declarations, unstable
+        unstable = self._was_unstable or self._union.unstable or self._declarations.unstable
+        return len(self._union.tools), self._declarations.text, unstable
 
     def _add_tools(self, tools: list[Tool]) -> None:
         if _holds_in_order(tools, self._union.tools):
             # All before was a narrowing of this list, so the order is this list's.
-            self._unstable |= self._union.unstable
+            self._was_unstable |= self._union.unstable
             self._union = ToolUnion()
         self._union.add(tools)
         if len(self._union.tools) > MAX_TOOLS:
             raise invalid(f"a session showed more than {MAX_TOOLS} tools; move its log away")
-
-    def _add_prompt(self, prompt: str) -> None:
-        block, held = find_declarations(prompt), self._declarations
-        if block is None:
-            self._bare_prompt = prompt if self._bare_prompt is None else self._bare_prompt
-            self._bare_prompts_differ |= prompt != self._bare_prompt
-        elif held is None or is_narrowed(held, block):
-            self._declarations = block
-        elif not is_narrowed(block, held):
-            self._unstable = True
 
 
 def _names(tools: list[Tool]) -> set[str]:
