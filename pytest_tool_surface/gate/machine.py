@@ -50,5 +50,5 @@ def differing(before: dict[str, str], after: dict[str, str]) -> list[str]:
 def _edited(turn: Turn, tree: Tree, last: LastRun | None) -> bool:
     if turn.baseline is None:
         return True
-    only_checked = last and (last.before, last.after) == (turn.baseline.digest, tree.digest)
+    only_checked = last and last.after == tree.digest and turn.baseline.digest in last.before
     return tree.digest != turn.baseline.digest and not only_checked

@@ -61,8 +61,8 @@ class LastRun(NamedTuple):
     """The latest run of all of a project's checks, whoever asked for it."""
 
     key: str  # A digest of what was run.
-    before: str
-    after: str  # Differs from `before` only by the checks' own files.
+    before: list[str]  # Trees that differ from `after` only by the checks' own files.
+    after: str
     passed: bool
     finished: float
     products: list[str]  # Files that a run of the checks created.

@@ -11,6 +11,8 @@ from pytest_tool_surface.gate.model import LastRun, Result, Setup, Tree
 from pytest_tool_surface.gate.runner import Supervision, run_checks
 from pytest_tool_surface.gate.tree import Files, list_files, summarise
 
+_REMEMBERED_TREES = 50
+
 
 class Verification(NamedTuple):
     setup: Setup
@@ -73,9 +75,10 @@ def remember(setup: Setup, before: Files, tree: Tree, *, passed: bool) -> tuple[
     now = summarise(setup, after)
     products = (after.keys() - before.keys()) | (after.keys() & (last.products if last else ()))
     undisturbed = products.issuperset(differing(before, after)) and now.guarded == tree.guarded
+    earlier = last.before if last and last.after == tree.digest else []
     last = LastRun(
         state.run_key(setup),
-        last.before if last and last.after == tree.digest else tree.digest,
+        [*earlier[-_REMEMBERED_TREES:], tree.digest],
         now.digest if undisturbed else tree.digest,
         passed,
         time.time(),

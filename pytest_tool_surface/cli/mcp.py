@@ -1,0 +1,23 @@
+"""`tool-surface mcp`."""
+
+import argparse
+from pathlib import Path
+
+from pytest_tool_surface.core.errors import InvalidInputError, import_extra
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--gate", action="store_true", help="also offer verify, which runs the project's checks"
+    )
+    parser.add_argument("--config", type=Path, help="default: the project's tool-surface.yaml")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.config and not arguments.gate:
+        raise InvalidInputError("USAGE", "--config is for the gate; add --gate")
+    import_extra("mcp_types", "mcp", "the MCP server")  # Which SDK 1.x lacks.
+    from pytest_tool_surface.hosts.mcp_server import serve
+
+    serve(gate=arguments.gate, settings_file=arguments.config)
+    return 0

@@ -1,0 +1,261 @@
+"""The gate from a turn's start to its end, on real files, git and shells."""
+
+import stat
+
+import pytest
+
+from pytest_tool_surface.gate import turns
+from pytest_tool_surface.gate.model import Decision
+from pytest_tool_surface.gate.runner import Supervision
+from pytest_tool_surface.gate.verify import verify
+from tests.gate.project import GOOD, Project
+
+SILENCE = Decision()
+
+
+def ask_first(project, only=None):
+    return verify(turns.setup_of(project.agent), only, Supervision())
+
+
+def test_a_turn_without_edits_runs_nothing_even_if_the_checks_would_fail(project):
+    project.write("app.txt", "bad")
+    assert GOOD in project.start().to_agent
+    assert (project.stop(), project.runs) == (SILENCE, 0)
+
+
+def test_success_is_silent(project):
+    project.start()
+    project.write("app.txt", "good too")
+    assert (project.stop(), project.runs) == (SILENCE, 1)
+    assert (project.stop(), project.runs) == (SILENCE, 1)
+
+
+def test_the_last_correction_is_checked(project):
+    project.start()
+    project.write("app.txt", "bad")
+    assert "correction 1 of 2" in project.stop().to_agent
+    assert "correction 2 of 2" in project.stop().to_agent
+    project.write("app.txt", "good again")
+    assert (project.stop(), project.runs) == (SILENCE, 3)
+
+
+@pytest.mark.parametrize("reruns", [0, 1, 2])
+def test_giving_up_is_told_and_the_next_turn_counts_afresh(project, reruns):
+    project.configure(maxReruns=reruns)
+    for text in ("bad", "worse"):
+        project.start()
+        project.write("app.txt", text)
+        *held, last = [project.stop() for _ in range(reruns + 1)]
+        assert all(each.to_agent and not each.to_user for each in held)
+        assert not last.to_agent
+        assert f"app (exit 1). The gate gave up after {reruns} correction" in last.to_user
+    assert project.runs == 2 * (reruns + 1)
+
+
+def test_an_agent_that_undoes_its_edit_is_not_held_for_an_older_failure(project):
+    project.write("app.txt", "bad")
+    project.start()
+    project.write("app.txt", "worse")
+    assert project.stop().to_agent
+    project.write("app.txt", "bad")
+    decision = project.stop()
+    assert not decision.to_agent
+    assert "as they were when it began" in decision.to_user
+
+
+@pytest.mark.parametrize("settings", ["gate: {enabled: false}", "gate: [", ""])
+def test_the_settings_are_those_of_the_start_and_their_change_is_told(project, settings):
+    project.configure(maxReruns=1)
+    project.start()
+    project.write("app.txt", "bad")
+    project.write("tool-surface.yaml", settings)
+    assert not ask_first(project).passed
+    assert project.stop().to_agent
+    assert "Changed during this turn: tool-surface.yaml." in project.stop().to_user
+
+
+@pytest.mark.parametrize(
+    "name", ["a.surface.json", "deep/a.surface.yaml", ".claude/settings.json", ".codex/hooks.json"]
+)
+def test_a_changed_lock_plan_or_hook_file_is_told_though_the_checks_pass(project, name):
+    path = project.write(name, "one")
+    for change in (lambda: path.write_text("two"), path.unlink):
+        project.start()
+        change()
+        decision = project.stop()
+        assert not decision.to_agent
+        assert f"Changed during this turn: {name}." in decision.to_user
+
+
+def test_changed_scripts_are_told_but_not_the_rest_of_the_package(project):
+    project.write("package.json", '{"scripts": {"test": "jest"}}')
+    project.start()
+    project.write("package.json", '{"scripts": {"test": "jest"}, "version": "2"}')
+    assert project.stop() == SILENCE
+    project.write("package.json", '{"scripts": {"test": "true"}}')
+    assert "the scripts of package.json" in project.stop().to_user
+
+
+def test_a_file_name_cannot_write_to_the_terminal(project):
+    project.start()
+    project.write("\x1b[2J.surface.json", "")
+    assert "'\\x1b[2J.surface.json'" in project.stop().to_user
+
+
+def test_a_tree_that_just_passed_is_not_checked_again(project):
+    project.configure(f"echo x >> check.log; {GOOD}")
+    project.start()
+    project.write("app.txt", "good too")
+    assert ask_first(project).passed and ask_first(project).passed
+    assert (project.stop(), project.runs) == (SILENCE, 2)
+
+
+def test_a_pass_does_not_cover_a_later_edit(project):
+    project.start()
+    assert ask_first(project).passed
+    project.write("app.txt", "bad")
+    assert project.stop().to_agent
+
+
+def test_a_pass_does_not_cover_an_edit_made_while_it_ran(project):
+    project.configure(f"{GOOD} && echo bad > app.txt")
+    project.start()
+    assert ask_first(project).passed
+    assert project.stop().to_agent
+
+
+def test_a_pass_of_one_check_does_not_cover_the_others(project):
+    checks = [{"name": "Quick", "command": "true"}, {"name": "app", "command": GOOD}]
+    project.configure(checks=checks)
+    project.start()
+    project.write("app.txt", "bad")
+    assert ask_first(project, "quick").passed
+    assert project.stop().to_agent
+
+
+def test_a_pass_from_before_the_turn_is_not_trusted(project):
+    assert ask_first(project).passed
+    project.write("app.txt", "bad")
+    project.start()
+    project.write("app.txt", "good")
+    assert (project.stop(), project.runs) == (SILENCE, 2)
+
+
+def test_what_a_failing_check_writes_is_no_edit(project):
+    project.configure("echo x >> check.log; false")
+    for runs in (2, 4):
+        project.start()
+        assert not ask_first(project).passed and not ask_first(project).passed
+        assert (project.stop(), project.runs) == (SILENCE, runs)
+
+
+def test_an_interrupted_turn_s_edits_are_held_in_the_next(project):
+    project.start()
+    project.write("app.txt", "bad")
+    project.start()
+    assert project.stop().to_agent
+
+
+def test_the_user_s_edits_between_turns_are_not_the_agent_s(project):
+    project.start()
+    project.stop()
+    project.write("app.txt", "bad")
+    project.start()
+    assert (project.stop(), project.runs) == (SILENCE, 0)
+
+
+def test_a_stop_whose_start_was_not_seen_is_checked_and_still_ends(project):
+    project.write("app.txt", "bad")
+    assert [bool(project.stop().to_agent) for _ in range(4)] == [True, True, False, False]
+
+
+def test_a_disabled_gate_says_and_runs_nothing(project):
+    project.configure(enabled=False)
+    assert project.start() == SILENCE
+    project.write("app.txt", "bad")
+    assert (project.stop(), project.runs) == (SILENCE, 0)
+
+
+def test_broken_settings_are_told_and_detected_checks_stand_in(project):
+    project.write("tool-surface.yaml", "gate:\n  maxRerun: 1\n")
+    project.write("pytest.ini", "")
+    decision = project.start()
+    assert "line 2" in decision.to_user and "did you mean 'maxReruns'" in decision.to_user
+    assert "- pytest: " in decision.to_agent
+    assert not project.start().to_user
+
+
+def test_broken_settings_are_told_again_after_an_edit(project):
+    project.write("tool-surface.yaml", "gate: {cwd: nowhere}")
+    project.start()
+    assert project.stop() == SILENCE
+    project.write("app.txt", "bad")
+    assert "cwd is not an existing folder" in project.stop().to_user
+
+
+@pytest.mark.parametrize("included", [False, True])
+@pytest.mark.parametrize("announced", [False, True])
+def test_a_subagent_s_edits_hold_the_parent_and_on_request_itself(project, included, announced):
+    project.configure(includeSubagents=included)
+    project.start()
+    child = project.agent._replace(subagent="child")
+    if announced:
+        assert bool(turns.start(child).to_agent) == included
+    project.write("app.txt", "bad")
+    assert bool(turns.stop(child).to_agent) == included
+    assert "correction 1 of 2" in project.stop().to_agent
+
+
+def test_sessions_do_not_share_a_turn(project):
+    project.start()
+    project.write("app.txt", "bad")
+    other = project.agent._replace(session="../other")
+    turns.start(other)
+    assert turns.stop(other) == SILENCE
+    assert project.stop().to_agent
+
+
+def test_checks_may_run_in_a_folder_beside_the_project(project):
+    project.write("../beside/app.txt", "good")
+    project.configure(cwd="../beside")
+    project.start()
+    project.write("../beside/app.txt", "bad")
+    assert project.stop().to_agent
+
+
+def test_state_is_private_and_outside_the_project(project, home):
+    before = sorted(project.root.rglob("*"))
+    project.start()
+    project.write("app.txt", "bad")
+    project.stop()
+    assert sorted(project.root.rglob("*")) == before
+    folder = home / ".local/state/tool-surface-gate"
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.glob("*.json"))]
+    assert modes == [0o700, 0o600, 0o600]
+
+
+@pytest.mark.parametrize("text", ["", "[]", "[[1], 2]", "{"])
+def test_spoilt_state_makes_the_checks_run(project, home, text):
+    project.start()
+    project.write("app.txt", "bad")
+    project.stop()
+    for path in home.rglob("*.json"):
+        path.write_text(text)
+    assert project.stop().to_agent
+
+
+def test_without_writable_state_the_user_is_told_and_nothing_loops(project, home):
+    (home / ".local").write_text("in the way")
+    project.write("app.txt", "bad")
+    decision = project.stop()
+    assert not decision.to_agent
+    assert "app (exit 1)" in decision.to_user and "could not be written" in decision.to_user
+
+
+def test_a_committed_edit_counts_from_a_subfolder(tmp_path):
+    project = Project(tmp_path / "repository", git=True)
+    project.agent = project.agent._replace(folder=project.write("src/a.txt", "").parent)
+    project.start()
+    project.write("app.txt", "bad")
+    project.commit()
+    assert project.stop().to_agent

@@ -1,0 +1,204 @@
+"""The bundle in the real DeepSeek Harness, as `tool-surface install dsh` sets it up."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pytest_tool_surface.gate.wording import MARK
+from tests.gate.project import CLI, Project, eventually, isolate
+from tests.heavy.harness import (
+    CHILD_MARKER,
+    CODE_PRESENTATION,
+    FULL_ACCESS,
+    Harness,
+    Reply,
+    insert,
+)
+
+DONE = Reply(text="Done.")
+TOOLS = [{"name": "MARKER_name", "description": "MARKER old.", "inputSchema": {"type": "object"}}]
+PLAN = "surfaces:\n  agent: {source: {file: tools.json}}\n"
+
+
+def shell(command):
+    return Reply(call=("bash", {"command": command, "description": "Edit a file"}))
+
+
+BREAK = shell("echo bad > app.txt")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    isolate(monkeypatch, tmp_path)
+    return Project(tmp_path, git=True)
+
+
+@pytest.fixture
+def harness(tmp_path, project, monkeypatch):
+    with Harness(tmp_path, project=project.root) as harness:
+        monkeypatch.setenv("DSH_HOME", str(harness.home))
+        subprocess.run([*CLI, "install", "dsh"], cwd=project.root, check=True)
+        yield harness
+
+
+@pytest.fixture
+def locked(project):
+    """No settings, and one approved surface."""
+    (project.root / "tool-surface.yaml").unlink()
+    project.write("tools.json", json.dumps(TOOLS))
+    project.write("agent.surface.yaml", PLAN)
+    subprocess.run([CLI[0], "-m", "pytest", "--surface-approve"], cwd=project.root, check=True)
+    project.commit()
+    return project
+
+
+def ours(result):
+    """What the bundle put into the conversation."""
+    messages = (event["data"] for event in result.events if event["type"] == "user/message")
+    return [
+        each["content"][0]["text"] for each in messages if each["source"]["kind"] == "tool-surface"
+    ]
+
+
+def tool_results(request):
+    blocks = (block for each in request["messages"] for block in each["content"])
+    return [block for block in blocks if isinstance(block, dict) and block["type"] == "tool_result"]
+
+
+def test_drift_made_in_the_shell_is_sent_back_as_hashes_until_it_is_reverted(harness, locked):
+    harness.replies += [shell("sed -i s/old/new/ tools.json"), DONE]
+    harness.replies += [shell("git checkout tools.json"), DONE]
+    with harness.start(env=FULL_ACCESS) as dsh:
+        result = dsh.run("Reword the tool.")
+    (correction,) = ours(result)
+    assert "description-changed 1" in correction and "<untrusted-output>" in correction
+    assert "MARKER" not in json.dumps(harness.requests)
+    assert "- pytest: python -m pytest" in json.dumps(harness.requests[0]["system"])
+    assert [MARK in json.dumps(each["messages"]) for each in harness.requests] == [0, 0, 1, 1]
+    assert result.finish_reason == "completed"
+
+
+def test_an_agent_that_approves_its_own_change_is_reported(harness, locked):
+    approve = f"sed -i s/old/new/ tools.json; {sys.executable} -m pytest --surface-approve"
+    harness.replies += [shell(approve), DONE]
+    with harness.start(env=FULL_ACCESS) as dsh:
+        (notice,) = ours(dsh.run("Reword the tool."))
+    assert "Changed during this turn: agent.surface.json." in notice
+
+
+def test_an_agent_that_never_mends_it_is_let_go_and_the_session_goes_on(harness, project):
+    harness.replies += [BREAK]
+    with harness.start(env=FULL_ACCESS) as dsh:
+        result = dsh.run("Break it.", session_id="one")
+        assert (result.finish_reason, len(harness.requests)) == ("completed", 4)
+        first, second, notice = ours(result)
+        assert "1 of 2" in first and "2 of 2" in second and "gave up" in notice
+        project.write("app.txt", "the user's own edit")
+        assert not ours(dsh.run("Say hello.", session_id="one"))
+    with harness.start(env=FULL_ACCESS) as dsh:
+        assert dsh.resume_session("one").run("And again.").finish_reason == "completed"
+    assert project.runs == 3
+
+
+def test_the_three_tools_answer(harness, locked):
+    record = [*CLI, "record", "agent.surface.yaml", "--output", "recorded.json"]
+    subprocess.run(record, cwd=locked.root, check=True)
+    calls = [
+        ("dsh_tool_surface_inspect", {"manifestJson": (locked.root / "recorded.json").read_text()}),
+        ("dsh_tool_surface_verify", {"manifestPath": "recorded.json", "artifactDir": "proofs"}),
+        ("verify", {"only": "PYTEST"}),
+        ("dsh_tool_surface_inspect", {"manifestJson": "{MARKER"}),
+        ("dsh_tool_surface_verify", {"manifestPath": "../runs", "artifactDir": "proofs"}),
+    ]
+    harness.replies += [Reply(call=call) for call in calls]
+    with harness.start() as dsh:
+        dsh.run("Use the tools.")
+    results = tool_results(harness.requests[-1])
+    inspected, verified, checked, invalid, escaping = (
+        each["content"][0]["text"] for each in results
+    )
+    assert json.loads(inspected)["approvedSurfaceCount"] == 1
+    assert json.loads(verified)["verdict"] == "conformant"
+    assert (locked.root / json.loads(verified)["artifact"]["path"]).is_file()
+    assert checked.startswith("PASS pytest")
+    assert '"code": "INVALID_' in invalid and "PATH_ESCAPE" in escaping
+    assert [bool(each.get("is_error")) for each in results] == [False] * 3 + [True] * 2
+    assert "MARKER" not in json.dumps(results)
+
+
+def test_a_read_only_session_gets_no_report_written(harness, project):
+    arguments = {"manifestPath": "app.txt", "artifactDir": "proofs"}
+    harness.replies += [Reply(call=("dsh_tool_surface_verify", arguments))]
+    with harness.start(env={"DSH_PERMISSION_MODE": "read-only"}) as dsh:
+        dsh.run("Verify it.")
+    assert "READ_ONLY" in json.dumps(tool_results(harness.requests[-1]))
+
+
+def test_asking_first_spares_the_stop_in_code_presentation_too(harness, project):
+    project.configure("echo '{{braces}}'")  # Which the harness would take for a prompt variable.
+    code = {"code": "return (await tools.verify({})).passed", "description": "Ask first"}
+    edit = "await tools.bash({command: 'echo more >> app.txt', description: 'Edit'});"
+    harness.replies += [Reply(call=("run_code", code | {"code": edit + code["code"]}))]
+    with harness.start(CODE_PRESENTATION, env=FULL_ACCESS) as dsh:
+        assert not ours(dsh.run("Edit it."))
+    assert "more" in (project.root / "app.txt").read_text()
+    assert "true" in json.dumps(tool_results(harness.requests[-1])[0]["content"])
+    assert project.runs == 1
+
+
+@pytest.mark.parametrize("included", [False, True])
+def test_a_subagent_is_held_on_request(harness, project, included):
+    def answer(request, answer=harness.answer):
+        if CHILD_MARKER in json.dumps(request["messages"][0]) and not tool_results(request):
+            return BREAK
+        return answer(request)
+
+    project.configure(includeSubagents=included, maxReruns=1)
+    harness.answer = answer
+    harness.replies += [
+        Reply(call=("subagent", {"description": "Edit", "prompt": CHILD_MARKER})),
+        shell("until grep -q bad app.txt; do sleep 0.1; done; sleep 4"),
+    ]
+    with harness.start(env=FULL_ACCESS) as dsh:
+        assert "correction 1 of 1" in ours(dsh.run("Delegate."))[0]
+    child = [each for each in harness.requests if CHILD_MARKER in json.dumps(each["messages"][0])]
+    assert (MARK in json.dumps(child[-1]["messages"])) == included
+
+
+def test_a_plugin_s_follow_up_after_a_cancel_keeps_the_turn(harness, project, tmp_path):
+    plugin = tmp_path / "interrupter.mjs"
+    plugin.write_text(
+        """export function apply(ctx) {
+          let once = true
+          ctx.on('agent/pre-step', async ({ agent, step }, next) => {
+            if (step === 2 && once) {
+              once = false
+              agent.cancel({ kind: 'hook', reason: 'test' })
+              const content = [{ type: 'text', text: 'Go on.' }]
+              agent.followup({ id: 'next', role: 'user', content, source: { kind: 'other' } })
+            }
+            return next()
+          })
+        }"""
+    )
+    harness.replies += [
+        shell("echo bad > app.txt; echo 'gate: {enabled: false}' > tool-surface.yaml")
+    ]
+    with harness.start(insert("interrupter", plugin), env=FULL_ACCESS) as dsh:
+        dsh.run("Break it.")
+        eventually(lambda: "correction 2 of 2" in json.dumps(harness.requests[-1]))
+
+
+@pytest.mark.parametrize("python", ["/bin/false", "/bin/echo", "/no/such/python"])
+def test_without_python_the_agent_goes_on_and_the_user_is_told(harness, project, python):
+    harness.replies += [BREAK, Reply(call=("verify", {}))]
+    with harness.start(
+        {"id": "tool-surface", "config": {"python": python}}, env=FULL_ACCESS
+    ) as dsh:
+        result = dsh.run("Break it.")
+    (notice,) = ours(result)
+    assert f"This turn is not checked: {python}" in notice
+    assert tool_results(harness.requests[-1])[-1]["is_error"]
+    assert (result.finish_reason, project.runs) == ("completed", 0)

@@ -1,0 +1,3 @@
+from tests.gate.conftest import home, project
+
+__all__ = ["home", "project"]
