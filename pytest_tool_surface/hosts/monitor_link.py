@@ -1,0 +1,177 @@
+"""Between the harness bundle and the monitor, for as long as the harness runs.
+
+In, as JSON Lines: `{kind: reasoning | text | end | ack, sessionId, ...}`. Out: `{pending}`, the
+whole list whenever it changes, and `{notice}` for the user. All waiting happens here, so that the
+harness never waits. A monitor that this starts is a thread, and so cannot outlive the harness.
+"""
+
+import json
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+from itertools import groupby
+from pathlib import Path
+from queue import Empty, Full, Queue
+from typing import Any
+from urllib.parse import quote
+
+from pytest_tool_surface.core.errors import SurfaceError, import_extra
+from pytest_tool_surface.monitor.settings import Settings, complete, read_own
+
+Event = dict[str, Any]
+
+_TIMEOUT_SECONDS = 3
+_POLL_SECONDS = 0.5  # For a reset or a switch on the page; a push is followed by a poll at once.
+_RETRY_SECONDS = 2
+_GATHER_SECONDS = 0.02  # Deltas are single tokens.
+_MAX_QUEUED = 20_000
+_MAX_PUSH = 50_000  # Characters, which JSON's escapes cannot take past the body limit.
+_CONTINUE = "The task stands as it was, and can continue from here."
+
+
+class _UnreachableError(Exception):
+    pass
+
+
+class Link:
+    def __init__(self, own: Settings, home: Path) -> None:
+        self._own, self._home, self._settings = own, home, complete(own)
+        dashboard = self._settings["dashboard"]
+        self._http = HTTPConnection(dashboard["host"], dashboard["port"], timeout=_TIMEOUT_SECONDS)
+        self._connected = self._complained = False
+        self._retry_at = 0.0
+        self._sessions: set[str] = set()
+        self._midway: set[str] = set()
+        self._pending: list[Event] = []
+
+    def serve(self, events: list[Event]) -> None:
+        """Forward the events and report what is pending. Without a monitor they are dropped."""
+        pending: list[Event] = []
+        try:
+            if self._connected or self._connect():
+                for (kind, name), run in groupby(events, lambda e: (e["kind"], e["sessionId"])):
+                    self._forward(kind, name, list(run))
+                pending = self._poll()
+        except _UnreachableError:
+            self._connected = False
+        if pending != self._pending:
+            self._pending = pending
+            _say(pending=pending)
+
+    def _connect(self) -> bool:
+        if time.monotonic() < self._retry_at:
+            return False
+        try:
+            if not self._answers() and self._settings["autoStart"]:
+                module = import_extra("pytest_tool_surface.monitor.server", "monitor", "it")
+                server = module.Server(self._own, self._home, by_hand=False)
+                threading.Thread(target=server.run, daemon=True).start()
+            problem = "nothing answers as the monitor; start 'tool-surface monitor'"
+        except SurfaceError as error:
+            problem = error.message
+        self._connected = self._answers()  # Another harness may have just won the port.
+        self._retry_at = time.monotonic() + _RETRY_SECONDS
+        if not self._connected and not self._complained:
+            _say(notice=f"The reasoning monitor is not running, and the agent goes on: {problem}")
+        self._complained = not self._connected
+        return self._connected
+
+    def _answers(self) -> bool:
+        """No reasoning goes to some other program that has the port."""
+        try:
+            return self._call("GET", "health").get("name") == "tool-surface monitor"
+        except _UnreachableError:
+            return False
+
+    def _forward(self, kind: str, name: str, events: list[Event]) -> None:
+        self._sessions.add(name)
+        if kind == "ack":
+            for event in events:
+                self._acknowledge(event, "executed")
+            return
+        if kind != "reasoning" and name in self._midway:
+            self._call("POST", "push", {"sessionId": name, "text": "", "partial": False})
+            self._midway.remove(name)
+        text = "".join(event.get("text", "") for event in events)
+        for start in range(0, len(text), _MAX_PUSH):
+            body = {"sessionId": name, "text": text[start : start + _MAX_PUSH]}
+            if kind == "reasoning":
+                self._midway.add(name)
+                self._call("POST", "push", body | {"partial": True})
+            else:
+                self._call("POST", "push-text", body)
+
+    def _poll(self) -> list[Event]:
+        answer, pending = self._call("GET", "pending"), []
+        wanted = answer.get("chosen") or self._settings["intervention"]["enabled"]
+        for signal in answer.get("signals", ()):
+            if signal["sessionId"] not in self._sessions:
+                continue
+            if wanted or signal["reason"] == "manual":
+                pending.append(_action(signal))
+            else:  # Another project's harness started this monitor, and only that one opted in.
+                self._acknowledge(signal, "failed")
+        return pending
+
+    def _acknowledge(self, signal: Event, status: str) -> None:
+        body = {"id": signal["id"], "level": signal["level"], "status": status}
+        self._call("POST", f"sessions/{quote(signal['sessionId'], safe='')}/ack", body)
+
+    def _call(self, method: str, path: str, body: Event | None = None) -> Event:
+        with suppress(OSError, HTTPException, ValueError):
+            self._http.request(method, f"/api/{path}", json.dumps(body).encode() if body else None)
+            if isinstance(answer := json.loads(self._http.getresponse().read()), dict):
+                return answer
+        self._http.close()
+        raise _UnreachableError
+
+
+def _action(signal: Event) -> Event:
+    """What the bundle is to do at the agent's next request."""
+    payload, action = signal["payload"], {key: signal[key] for key in ("id", "sessionId", "level")}
+    if signal["level"] == "L1":
+        return action | {"toModel": f"A suggestion, free to ignore: {payload['hintText']}"}
+    if signal["level"] == "L2":
+        return action | {"toModel": _CONTINUE, "reset": payload["reset"]}
+    advice = payload["message"]
+    return action | {"toModel": f"{advice} {_CONTINUE}", "toUser": f"Reasoning monitor: {advice}"}
+
+
+def _say(**news: Any) -> None:
+    print(json.dumps(news), flush=True)
+
+
+def _listen(queue: "Queue[Event | None]") -> None:
+    try:
+        for line in sys.stdin.buffer:
+            with suppress(Full):
+                queue.put_nowait(json.loads(line))
+    finally:
+        queue.put(None)
+
+
+def main() -> None:
+    config = Path(sys.argv[1]).absolute() if sys.argv[1:] else None
+    try:
+        link = Link(read_own(config), config.parent if config else Path.cwd())
+    except SurfaceError as error:
+        _say(notice=f"The reasoning monitor is off, and the agent goes on: {error.message}")
+        for _ in sys.stdin.buffer:  # To end now would only get us started again.
+            pass
+        return
+    queue: Queue[Event | None] = Queue(_MAX_QUEUED)
+    threading.Thread(target=_listen, args=(queue,), daemon=True).start()
+    batch: list[Event | None] = []
+    while True:
+        link.serve([event for event in batch if event])
+        if None in batch:
+            return
+        try:
+            batch = [queue.get(timeout=_POLL_SECONDS)]
+        except Empty:
+            batch = []
+        if batch and batch[0] and batch[0]["kind"] in ("reasoning", "text"):
+            time.sleep(_GATHER_SECONDS)
+        batch += [queue.get() for _ in range(queue.qsize())]

@@ -1,0 +1,117 @@
+"""Following logs as they grow: every one in a folder, and those of registered sessions."""
+
+import asyncio
+import glob
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
+from pytest_tool_surface.monitor.blocks import BlockReader
+from pytest_tool_surface.monitor.engine import Block
+from pytest_tool_surface.monitor.live import FOLLOWED, Monitor
+from pytest_tool_surface.sources.dsh.log import find_logs
+
+_BATCH = 200  # Blocks between two turns of the event loop.
+
+
+@dataclass
+class _Log:
+    size: int = 0
+    reader: BlockReader | None = None
+    problem: str | None = None  # Why it is no longer read.
+
+
+class Follower:
+    """Files are only ever read. `home` is the folder that relative settings start from."""
+
+    def __init__(self, monitor: Monitor, home: Path) -> None:
+        self._monitor, self._source = monitor, monitor.settings["event_source"]
+        folder = self._source["folder"]
+        self.folder = None if folder is None else home / Path(folder).expanduser()
+        if self.folder and self._source["type"] != FOLLOWED:
+            raise _refused("event_source.type is ipc_push, which follows no folder; use log_tail")
+        if self.folder and not self.folder.is_dir():
+            raise _refused("the folder of logs to follow does not exist; check the path")
+        pattern = Path(monitor.settings["session_id_pattern"]).expanduser()
+        self._pattern = str(Path(glob.escape(str(home))) / pattern)
+        self._registered: dict[Path, str] = {}
+        self._logs: dict[Path, _Log] = {}
+        self._first_poll = True
+
+    def register(self, name: str, log_path: object) -> bool:
+        """Follow a session's log, if there is one where the settings say that logs are."""
+        found: list[Path] = []
+        if self._source["type"] == FOLLOWED:
+            ordinary = name.strip(".") and not set(name) & set("/\\\0")
+            pattern = self._pattern.replace("{sessionId}", glob.escape(name))
+            found = sorted(map(Path, glob.glob(pattern))) if ordinary else []  # noqa: PTH207
+            if log_path is not None:
+                found = [self._permitted(log_path, found)]
+            if found:
+                self._registered[found[-1].resolve()] = name
+        self._monitor.open(name, FOLLOWED)
+        return bool(found)
+
+    def problems(self) -> list[str]:
+        return [log.problem for log in self._logs.values() if log.problem]
+
+    async def poll(self) -> None:
+        sizes = await asyncio.to_thread(self._sizes, list(self._registered))
+        first, self._first_poll = self._first_poll, False
+        self._logs = {path: self._logs.get(path) or _Log() for path in sizes}
+        # Sessions past the limit would be evicted at once, so their logs wait until they grow.
+        too_old = len(sizes) - self._monitor.settings["sessions"]["max"] if first else 0
+        skip = first and self._source["start_from"] == "end"
+        for age, (path, size) in enumerate(sizes.items()):
+            log = self._logs[path]
+            changed, log.size = size != log.size, size
+            if changed and not log.problem and (skip or age >= too_old):
+                await self._read(path, log, discard=skip)
+
+    async def _read(self, path: Path, log: _Log, *, discard: bool) -> None:
+        what = f"{path.parent.name}/{path.name}"
+        log.reader = log.reader or BlockReader(path, what, self._monitor.settings, growing=True)
+        blocks = log.reader.blocks()
+
+        while not log.problem:
+            batch: list[Block] = []
+            try:
+                await asyncio.to_thread(batch.extend, islice(blocks, _BATCH))
+            except SurfaceError as error:
+                log.problem = error.message
+                self._monitor.emit("log_unreadable", message=error.message)
+            for block in () if discard else batch:
+                name = self._registered.get(path, block.session)
+                self._monitor.take_logged(replace(block, session=name))
+            if len(batch) < _BATCH:
+                return
+
+    def _sizes(self, registered: list[Path]) -> dict[Path, int]:
+        """Of the logs that exist now, oldest first."""
+        paths, found = registered, {}
+        with suppress(SurfaceError):  # The folder has gone, and may come back.
+            paths = [*registered, *(find_logs(self.folder.resolve()) if self.folder else ())]
+        for path in paths:
+            with suppress(OSError):
+                found[path] = path.stat()
+        return {
+            path: found[path].st_size for path in sorted(found, key=lambda p: found[p].st_mtime)
+        }
+
+    def _permitted(self, log_path: object, by_pattern: list[Path]) -> Path:
+        if isinstance(log_path, str):
+            with suppress(ValueError, OSError, RuntimeError):
+                path = Path(log_path).expanduser().resolve()
+                inside = self.folder is not None and path.is_relative_to(self.folder.resolve())
+                if (inside or path in map(Path.resolve, by_pattern)) and path.is_file():
+                    return path
+        raise _refused(
+            "logPath must be an existing file in the followed folder, or where "
+            "session_id_pattern puts this session's log"
+        )
+
+
+def _refused(message: str) -> InvalidInputError:
+    return InvalidInputError("INVALID_LOG_PATH", message)

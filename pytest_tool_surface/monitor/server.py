@@ -1,0 +1,105 @@
+"""The live monitor as a process: a loopback socket, the API, and the chores in between."""
+
+import asyncio
+import socket
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.monitor.api import Api
+from pytest_tool_surface.monitor.eventlog import EventLog
+from pytest_tool_surface.monitor.follow import Follower
+from pytest_tool_surface.monitor.live import Monitor
+from pytest_tool_surface.monitor.protection import no_route
+from pytest_tool_surface.monitor.settings import Settings
+
+_TICK_SECONDS = 0.1
+
+
+class Server:
+    """Listens once it is made, so a caller may connect before `run` has begun to answer.
+
+    Relative paths in `own` start from `home`. `by_hand` is false when a harness starts it.
+    """
+
+    def __init__(self, own: Settings, home: Path, *, port: int | None = None, by_hand: bool = True):
+        self._monitor = Monitor(own, lambda: time.time_ns() // 1_000_000)
+        self._follower = Follower(self._monitor, home)
+        self._api = Api(self._monitor, self._follower, by_hand=by_hand)
+        dashboard, log = (self._monitor.settings[key] for key in ("dashboard", "experiment_log"))
+        with ExitStack() as opened:
+            self._socket = _listen(dashboard["host"], dashboard["port"] if port is None else port)
+            opened.enter_context(self._socket)
+            if log["path"] is not None:
+                events = EventLog(home / Path(log["path"]).expanduser(), log)
+                opened.callback(_close, events)
+                self._monitor.listeners.append(events.write)
+            self._opened = opened.pop_all()
+        host = f"[{dashboard['host']}]" if ":" in dashboard["host"] else dashboard["host"]
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}"
+        self._monitor.configure({})
+
+    def run(self) -> None:
+        """Serve until `stop`, a request to shut down, or a signal."""
+        with self._opened:
+            asyncio.run(self._serve())
+
+    def stop(self) -> None:
+        self._api.stopping = True
+
+    async def _serve(self) -> None:
+        app = Starlette(
+            routes=self._api.routes(), exception_handlers={404: no_route, 405: no_route}
+        )
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="error",
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+        )
+        web = uvicorn.Server(config)
+        chores = [asyncio.create_task(self._tick(web)), asyncio.create_task(self._follow())]
+        try:
+            await web.serve([self._socket])
+        finally:
+            for chore in chores:
+                chore.cancel()
+
+    async def _tick(self, web: uvicorn.Server) -> None:
+        while not (self._api.stopping or web.should_exit):
+            self._monitor.tick()
+            await asyncio.sleep(_TICK_SECONDS)
+        self._api.stopping = web.should_exit = True
+
+    async def _follow(self) -> None:
+        while True:
+            await self._follower.poll()
+            await asyncio.sleep(self._monitor.settings["event_source"]["poll_interval_ms"] / 1000)
+
+
+def _close(events: EventLog) -> None:
+    with suppress(OSError):  # A full disk, of which the log has warned already.
+        events.close()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InvalidInputError(
+            "PORT_UNAVAILABLE",
+            f"the monitor cannot listen on port {port} ({cause}); if it is not running already, "
+            "choose another with --port or dashboard.port",
+        ) from None
+    # Accepted connections inherit it. Without it, each reply waits 40 ms between head and body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

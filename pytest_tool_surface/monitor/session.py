@@ -1,0 +1,77 @@
+"""One live session: its engine and guards, and what the API tells of it."""
+
+from collections import Counter, deque
+from typing import Any
+
+from pytest_tool_surface.monitor import views
+from pytest_tool_surface.monitor.engine import Engine, Step
+from pytest_tool_surface.monitor.guards import Guards
+from pytest_tool_surface.monitor.interventions import LEVELS
+from pytest_tool_surface.monitor.lexicon import Cutter, Lexicon
+from pytest_tool_surface.monitor.settings import Settings
+
+HISTORY = 5000
+_LISTED = 200
+
+
+class Session:
+    def __init__(self, name: str, source: str, lexicon: Lexicon, now: float) -> None:
+        self.name, self.source = name, source
+        self.engine, self.guards = Engine(lexicon), Guards(lexicon)
+        self.stream: Cutter | None = None  # While reasoning arrives in chunks.
+        self.active_at = self._started_at = self._stepped_at = now
+        self.interventions: deque[dict[str, Any]] = deque(maxlen=_LISTED)
+        self.alerts: deque[dict[str, Any]] = deque(maxlen=_LISTED)
+        self.levels: Counter[str] = Counter()
+        self._lexicon = lexicon
+        self._last: Step | None = None
+        self._bands: Counter[str] = Counter()
+        self._history: deque[views.Point] = deque(maxlen=HISTORY)
+
+    def record(self, step: Step, now: float) -> None:
+        self._last, self._stepped_at = step, now
+        self._bands[step.reading.band] += 1
+        self._history.append(views.Point.of(step))
+
+    def clock(self, now: float) -> float:
+        """The time as this session's blocks tell it, which is what cooldowns run on."""
+        return now if self._last is None else self._last.timestamp + now - self._stepped_at
+
+    def unanswered(self) -> list[dict[str, Any]]:
+        return [each for each in self.interventions if each["status"] == "sent"]
+
+    def summary(self) -> dict[str, Any]:
+        reading = self._last.reading if self._last else None
+        return {
+            **self._basics(),
+            "normalizedScore": reading.normalized if reading else None,
+            "ratio": reading.ratio if reading else None,
+            "band": reading.band if reading else "unknown",
+            "interventions": self.levels.total(),
+        }
+
+    def snapshot(self, now: float, settings: Settings, points: int = HISTORY) -> dict[str, Any]:
+        escalation, clock = self.engine.escalation, self.clock(now)
+        return {
+            **self._basics(),
+            **views.latest(self._last, self._lexicon, settings),
+            "startedAt": self._started_at,
+            "l2Attempts": escalation.attempts,
+            "cooldowns": {level: escalation.cooldown(level, clock, settings) for level in LEVELS},
+            "bandCounts": self._bands,
+            "levelCounts": self.levels,
+            "interventions": list(self.interventions),
+            "alerts": list(self.alerts),
+            "history": [point.as_json() for point in list(self._history)[-points:]],
+        }
+
+    def _basics(self) -> dict[str, Any]:
+        return {
+            "sessionId": self.name,
+            "phase": self.engine.escalation.phase,
+            "blockCount": self._bands.total(),
+            "lastSequence": self.engine.sequence or 0,
+            "lastActivityAt": self.active_at,
+            "source": self.source,
+            "cot": self.guards.as_json(),
+        }
