@@ -91,7 +91,7 @@ def _advice(model: Model, status: int | None, stop_after: int | None) -> str:
     if seen and stop_after is not None:
         return f"stopAfter is {stop_after}, so lower it if that is all of them"
     if seen:
-        return f"if it never exits or cannot use a plain text reply, set stopAfter: {seen}"
+        return f"if it never exits or cannot use a text reply, set stopAfter: {model.last_news}"
     if status is None:
         return "raise timeout if it is only slow"
     if model.requests:

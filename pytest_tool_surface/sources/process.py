@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -101,8 +101,10 @@ def describe_exit(status: int) -> str:
     return f"exited with status {status}"
 
 
-def end_group(leader: int) -> None:
+def end_group(leader: int, farewell: Callable[[], None] = lambda: None) -> None:
+    """Kill the group and its descendants, also those that `farewell`, run first, leaves orphans."""
     if sys.platform == "win32":
+        farewell()
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
         return
     groups = {leader}
@@ -110,6 +112,7 @@ def end_group(leader: int) -> None:
         with suppress(OSError):
             os.killpg(leader, 0)  # Most groups are empty by now, and need no search.
             groups = _groups_below(leader)
+        farewell()
     finally:
         for group in groups:
             with suppress(ProcessLookupError, PermissionError):

@@ -25,10 +25,11 @@ from pytest_tool_surface.sources.process import (
     Output,
     child_environment,
     describe_exit,
+    end_group,
     source_process,
 )
 
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS = 0.5
 _POLL_SECONDS = 0.01
 
 
@@ -40,7 +41,7 @@ def observe(
     def attempt(wire: Wire, mode: Mode) -> Observation:
         with source_process(command, cwd=cwd, env=environment, output=output, piped=True) as server:
             observation = capture(_transport(server, wire), wire, deadline, mode)
-            _dismiss(server)
+            end_group(server.pid, lambda: _dismiss(server))
             return observation
 
     wire = Wire(output)
