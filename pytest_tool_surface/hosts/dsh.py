@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate import turns, wording
 from pytest_tool_surface.hosts.tools import as_error, bundle_tools, text_arguments
 
@@ -42,14 +41,13 @@ def _call(agent: turns.Agent, request: dict[str, Any], deadline: float) -> dict[
         setup = turns.setup_of(agent.parent)
         verification = verify(setup, arguments.get("only"), Supervision(deadline))
         return verification.as_json() | {"text": verification.as_text()}
-    from pytest_tool_surface.check.offline import inspect_json, verify_file
+    from pytest_tool_surface.check.offline import inspect_json, verify_file, verify_json
+    from pytest_tool_surface.storage.workspace import Workspace
 
     if tool == "dsh_tool_surface_inspect":
         return inspect_json(arguments["manifestJson"])
-    if request["readOnly"]:  # A plugin runs outside the harness's sandbox.
-        raise InvalidInputError(
-            "READ_ONLY", "this tool writes a report, and the session is read-only"
-        )
+    if request["readOnly"]:  # A plugin runs outside the sandbox that would stop the write.
+        return verify_json(Workspace(agent.folder).read_manifest(arguments["manifestPath"]))
     return verify_file(agent.folder, arguments["manifestPath"], arguments["artifactDir"])
 
 

@@ -55,17 +55,26 @@ def with_json_server(path: Path, name: str, server: dict[str, Any] | None) -> st
 
 
 def with_toml_server(path: Path, name: str, server: dict[str, Any] | None) -> str:
+    """Codex writes to this file too, even to our table, so only our own keys are ever replaced."""
     text = read_text(path)
-    rest = _BLOCK.sub("", text)
-    if server and re.search(rf"""(?m)^[ \t]*(\[? *mcp_servers\.)?["']?{name}["']? *[].=]""", rest):
-        return text  # The user's own entry stands: a second would be a syntax error.
-    if server and re.search(r"(?m)^[ \t]*mcp_servers *=", rest):
-        raise _refusal(path, "write mcp_servers as [mcp_servers.NAME] tables")
+    key = rf"""["']?{name}["']?"""
+    # A table ends at its last key: the comments that follow belong to the next.
+    body = r"(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s#[].*\n?)*"
+    table = re.search(rf"(?m)^\[mcp_servers\.{key}\].*\n{body}", text)
     # These JSON values are TOML as well, as long as no character is escaped as a surrogate pair.
-    rows = [
-        f"{key} = {json.dumps(each, ensure_ascii=False)}" for key, each in (server or {}).items()
-    ]
-    return _with_block(text, [f"[mcp_servers.{name}]", *rows] if server else [])
+    rows = {
+        k: f"{k} = {json.dumps(each, ensure_ascii=False)}" for k, each in (server or {}).items()
+    }
+    if table and re.search(r'(?m)^args = \[.*"--gate"\]', table[0]):
+        if not server:
+            return re.sub(rf"(?m)^\[mcp_servers\.{key}[].].*\n?{body}", "", text)
+        ours = re.sub(r"(?m)^(command|args) = [^\r\n]*", lambda row: rows[row[1]], table[0])
+        return text[: table.start()] + ours + text[table.end() :]
+    if not server or re.search(rf"(?m)^[ \t]*(\[? *mcp_servers\.)?{key} *[].=]", text):
+        return text  # The user's own entry stands: a second would be a syntax error.
+    if re.search(r"(?m)^[ \t]*mcp_servers *=", text):
+        raise _refusal(path, "write mcp_servers as [mcp_servers.NAME] tables")
+    return _appended(text, [f"[mcp_servers.{name}]", *rows.values()])
 
 
 def with_patch(path: Path, row: dict[str, Any] | None) -> str:
@@ -105,11 +114,16 @@ def _compose(path: Path, text: str) -> yaml.Node | None:
 
 
 def _with_block(text: str, lines: list[str]) -> str:
+    block = [_BEGIN, *lines, _END] if lines else []
+    if found := _BLOCK.search(text):  # A later patch may refer to ours, so it keeps its place.
+        return _appended(text[: found.start()], block) + text[found.end() :]
+    return _appended(text, block)
+
+
+def _appended(text: str, lines: list[str]) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    block = newline.join([_BEGIN, *lines, _END, ""]) if lines else ""
-    if _BLOCK.search(text) or not block:
-        return _BLOCK.sub(lambda _: block, text, count=1)
-    return text + (newline if text and not text.endswith("\n") else "") + block
+    gap = newline if text and not text.endswith("\n") else ""
+    return text + gap + "".join(line + newline for line in lines)
 
 
 def _edit_json(path: Path, key: str, edit: Callable[[dict[str, Any]], None]) -> str:

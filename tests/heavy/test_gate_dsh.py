@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.heavy.harness import (
     insert,
 )
 
+DRIFTED = Path(__file__).parents[1] / "data/v1/manifests/drift-added.surface.json"
 DONE = Reply(text="Done.")
 TOOLS = [{"name": "MARKER_name", "description": "MARKER old.", "inputSchema": {"type": "object"}}]
 PLAN = "surfaces:\n  agent: {source: {file: tools.json}}\n"
@@ -128,12 +130,15 @@ def test_the_three_tools_answer(harness, locked):
     assert "MARKER" not in json.dumps(results)
 
 
-def test_a_read_only_session_gets_no_report_written(harness, project):
-    arguments = {"manifestPath": "app.txt", "artifactDir": "proofs"}
+def test_a_read_only_session_gets_the_verdict_and_no_file(harness, project):
+    project.write("a.json", DRIFTED.read_text(encoding="utf-8"))
+    arguments = {"manifestPath": "a.json", "artifactDir": "proofs"}
     harness.replies += [Reply(call=("dsh_tool_surface_verify", arguments))]
     with harness.start(env={"DSH_PERMISSION_MODE": "read-only"}) as dsh:
         dsh.run("Verify it.")
-    assert "READ_ONLY" in json.dumps(tool_results(harness.requests[-1]))
+    (result,) = tool_results(harness.requests[-1])
+    assert json.loads(result["content"][0]["text"])["verdict"] == "drift"
+    assert not (project.root / "proofs").exists()
 
 
 def test_asking_first_spares_the_stop_in_code_presentation_too(harness, project):
@@ -155,16 +160,20 @@ def test_a_subagent_is_held_on_request(harness, project, included):
             return BREAK
         return answer(request)
 
+    def requests(of_child):
+        sent = (each["messages"] for each in harness.requests)
+        return [each for each in sent if (CHILD_MARKER in json.dumps(each[0])) == of_child]
+
     project.configure(includeSubagents=included, maxReruns=1)
     harness.answer = answer
     harness.replies += [
         Reply(call=("subagent", {"description": "Edit", "prompt": CHILD_MARKER})),
-        shell("until grep -q bad app.txt; do sleep 0.1; done; sleep 4"),
+        shell("until grep -q bad app.txt; do sleep 0.1; done"),
     ]
     with harness.start(env=FULL_ACCESS) as dsh:
         assert "correction 1 of 1" in ours(dsh.run("Delegate."))[0]
-    child = [each for each in harness.requests if CHILD_MARKER in json.dumps(each["messages"][0])]
-    assert (MARK in json.dumps(child[-1]["messages"])) == included
+        eventually(lambda: "Child finished." in json.dumps(requests(of_child=False)))
+    assert (MARK in json.dumps(requests(of_child=True)[-1])) == included
 
 
 def test_a_plugin_s_follow_up_after_a_cancel_keeps_the_turn(harness, project, tmp_path):

@@ -79,8 +79,19 @@ def test_the_server_joins_the_others(project):
     servers = json.loads(listed.read_bytes())["mcpServers"]
     assert servers["other"] == {"command": "x"}
     assert servers["tool-surface"]["args"] == ["mcp", "--gate"]
-    assert config.read_text().startswith('# Mine.\nmodel = "m"\n#')
-    assert "\n[mcp_servers.tool-surface]\ncommand = " in config.read_text()
+    assert config.read_text().startswith('# Mine.\nmodel = "m"\n[mcp_servers.tool-surface]\n')
+
+
+def test_what_codex_adds_to_its_settings_is_kept(project):
+    config = project.root / ".codex/config.toml"
+    main(["install", "codex"])
+    ours = 'enabled = true\n\n[mcp_servers.tool-surface.tools.verify]\napproval_mode = "approve"\n'
+    theirs = '# Mine.\n[mcp_servers.other]\ncommand = "x"\n'
+    config.write_text(config.read_text() + ours + theirs)
+    main(["install", "codex", "--config", "tool-surface.yaml"])
+    assert '"--config"' in config.read_text() and config.read_text().endswith(ours + theirs)
+    main(["install", "codex", "--remove"])
+    assert config.read_text().lstrip() == theirs
 
 
 def test_the_user_s_own_entry_for_the_server_stands(project):
