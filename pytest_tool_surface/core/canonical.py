@@ -5,6 +5,8 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from pytest_tool_surface.core.invisible import reveal
+
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _sorted = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), check_circular=False, sort_keys=True
@@ -29,8 +31,9 @@ def in_given_order(value: Any) -> bytes:
 
 
 def readable(value: Any) -> bytes:
-    """The form of the files that people commit."""
-    return utf8(json.dumps(value, ensure_ascii=False, indent=2) + "\n")
+    """The form of the files that people review, in which no character is invisible."""
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    return utf8(reveal(text, lambda char: json.dumps(char)[1:-1]) + "\n")
 
 
 def utf8(text: str) -> bytes:

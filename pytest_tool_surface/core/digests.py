@@ -16,7 +16,7 @@ from pytest_tool_surface.core.observation import Tool
 
 Row = dict[str, str]
 
-_V1_FIELDS = {"description", "inputSchema", "name", "outputSchema"}
+V1_FIELDS = {"description", "inputSchema", "name", "outputSchema"}
 _EXACT = 2**53
 
 
@@ -59,6 +59,7 @@ def v1_canonical(value: Any, lost: list[int] | None = None) -> bytes:
     return in_given_order(ordered(value))
 
 
+@dataclass(frozen=True)
 class V1Digests:
     """Plain SHA-256 of four fields."""
 
@@ -81,7 +82,7 @@ class V1Digests:
         }
         text = v1_canonical(covered, lost)
         row = {"nameHash": self.name(tool["name"]), "schemaHash": sha256(text)}
-        if lost or not _V1_FIELDS.issuperset(tool):
+        if lost or not V1_FIELDS.issuperset(tool):
             text = canonical(tool)
             row["unlocked"] = sha256(text)
         return Hashed(tool, row, text)

@@ -40,11 +40,10 @@ def broken_rules(
     rules: Mapping[str, Any], tools: Sequence[Tool], locks: Mapping[str, Lock]
 ) -> Iterator[tuple[str, Tool]]:
     """Each rule's key, with each tool that breaks it."""
-    if "subsetOf" in rules:
-        sibling = locks.get(rules["subsetOf"])
-        names = {row["nameHash"] for row in sibling.rows} if sibling else set()
+    if sibling := locks.get(rules.get("subsetOf", "")):
+        names = {row["nameHash"] for row in sibling.rows}
         for tool in tools:
-            if sibling is None or sibling.digests.name(tool["name"]) not in names:
+            if sibling.digests.name(tool["name"]) not in names:
                 yield "subsetOf", tool
     if "readOnly" in rules:
         yield from (("readOnly", tool) for tool in tools if not _says_read_only(tool))

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +12,8 @@ from pytest_tool_surface.core.limits import MAX_BYTES, MAX_DEPTH
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+# Files joined by `cat` may each begin with a byte order mark.
+_NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
@@ -32,11 +36,29 @@ def parse_json(data: bytes | str, code: str, what: str) -> Any:
 
     Raises `InvalidInputError` with `code`, in a sentence about `what` ("the manifest").
     """
+    return _parse(data, code, what, _DECODER.decode)
+
+
+def parse_json_sequence(data: bytes, code: str, what: str) -> list[Any]:
+    """Each value of a file that holds one or more, as JSON Lines does."""
+    values: list[Any] = _parse(data, code, what, _decode_sequence)
+    return values
+
+
+def _decode_sequence(text: str) -> list[Any]:
+    values, end = [], 0
+    while start := _NOT_SPACE.search(text, end):
+        value, end = _DECODER.raw_decode(text, start.start())
+        values.append(value)
+    return values or [_DECODER.decode(text)]
+
+
+def _parse(data: bytes | str, code: str, what: str, read: Callable[[str], Any]) -> Any:
     if len(data) > MAX_BYTES:
         raise InvalidInputError("FILE_TOO_LARGE", f"{what} is over {MAX_BYTES >> 20} MiB; split it")
     text = decode(data, code, what) if isinstance(data, bytes) else data.removeprefix("\ufeff")
     try:
-        value = _DECODER.decode(text)
+        value = read(text)
     except json.JSONDecodeError as error:
         problem = f"is not JSON at line {error.lineno}, column {error.colno}: {_hint(error)}"
     except _RefusedError as error:

@@ -57,6 +57,7 @@ class Manifest:
 class Source:
     kind: str
     target: str | tuple[str, ...]  # A path, a fixture's name or a URL; or a command.
+    cwd: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     timeout: float = 60

@@ -14,9 +14,9 @@ from pytest_tool_surface.core.yamltext import Document, parse_yaml
 
 _KINDS = ("file", "fixture", "mcp", "command", "dsh")
 _OPTIONS = {
-    "an mcp command": {"env", "timeout"},
+    "an mcp command": {"cwd", "env", "timeout"},
     "an mcp URL": {"headers", "timeout"},
-    "a command": {"env", "timeout", "stopAfter", "allowHosts"},
+    "a command": {"cwd", "env", "timeout", "stopAfter", "allowHosts"},
 }
 
 
@@ -91,6 +91,7 @@ def _source(document: Document, at: Location, entry: dict[str, Any]) -> Source:
     return Source(
         kind,
         target,
+        entry.get("cwd", Source.cwd),
         typed.get("env", {}),
         typed.get("headers", {}),
         entry.get("timeout", Source.timeout),

@@ -78,8 +78,8 @@ def surface_row(verdict: Verdict) -> Report:
         "observationHash": verdict.observation_hash,
         "policyHash": verdict.policy_hash,
         "revisionHash": verdict.revision_hash,
-        "recordedAt": _time(verdict.recorded_at),
-        "evaluationTime": _time(verdict.evaluation_time),
+        "recordedAt": format_time(verdict.recorded_at),
+        "evaluationTime": format_time(verdict.evaluation_time),
     }
 
 
@@ -140,7 +140,3 @@ def _v1_ids(manifest: Manifest) -> Report:
 
 def _id_hash(text: str) -> str:
     return sha256(text.encode())
-
-
-def _time(instant: int | None) -> str | None:
-    return None if instant is None else format_time(instant)

@@ -60,6 +60,8 @@ def utc_date(instant: int) -> date:
     return (_EPOCH + instant * _MILLISECOND).date()
 
 
-def format_time(instant: int) -> str:
+def format_time(instant: int | None) -> str | None:
+    if instant is None:
+        return None
     text = (_EPOCH + instant * _MILLISECOND).isoformat(timespec="milliseconds")
     return text.replace("+00:00", "Z")

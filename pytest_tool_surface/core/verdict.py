@@ -208,8 +208,10 @@ def _apply_rules(
             verdict.add([("rule-violated", None)])
             verdict.note("rules cannot see the tools of a code presentation; remove them")
             continue
-        if "subsetOf" in rules and rules["subsetOf"] not in manifest.locks:
-            verdict.add([("rule-violated", None)] if not observation.tools else [])
+        # A surface with no lock of its own fails anyway, and its sibling may be as new.
+        unlocked = "subsetOf" in rules and rules["subsetOf"] not in manifest.locks
+        if unlocked and verdict.surface_id in manifest.locks:
+            verdict.add([("rule-violated", None)])
             verdict.note(f"subsetOf needs the lock of {rules['subsetOf']}; approve that one too")
         for rule, tool in broken_rules(rules, observation.tools, manifest.locks):
             verdict.add([("rule-violated", digests.name(tool["name"]))])

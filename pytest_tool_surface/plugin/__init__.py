@@ -1,1 +1,66 @@
-"""The pytest plugin."""
+"""The pytest plugin. This module is all that a suite with no manifest pays for."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
+
+_SURFACE_FILES = (".surface.json", ".surface.yaml", ".surface.yml")
+_REVIEW_OPTIONS = ("surface_explain", "surface_html", "surface_approve", "surface_approve_only")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("tool-surface", "tool surfaces (*.surface.json)").addoption
+    folder = "where the run's report goes (default: tool-surface-reports)"
+    add("--surface-artifact-dir", metavar="DIR", help=folder)
+    parser.addini("surface_artifact_dir", folder)
+    for name, meaning in (
+        ("require", "fail the run if no surface was checked"),
+        ("now", "judge a version 1 manifest's freshness by the clock"),
+    ):
+        add(f"--surface-{name}", action="store_true", help=meaning)
+        parser.addini(f"surface_{name}", meaning, type="bool", default=False)
+    add("--surface-revision", metavar="REV", help="the revision that the evidence must be of")
+    add("--surface-explain", action="store_true", help="show what changed, on the terminal only")
+    add("--surface-html", metavar="FILE", help="write what changed as one offline page")
+    add("--surface-approve", action="store_true", help="write the selected surfaces into the lock")
+    add(
+        "--surface-approve-only",
+        metavar="CATEGORY,...",
+        help="the same, for surfaces that drifted in no other category",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    # A review sees every surface at once, so it gets here before xdist does.
+    if any(map(config.getoption, _REVIEW_OPTIONS)) and hasattr(config.option, "numprocesses"):
+        config.option.numprocesses = 0
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "tool_surface: a surface of a *.surface.json manifest")
+    if config.getoption("surface_revision") == "":  # An unset variable must not switch it off.
+        raise pytest.UsageError("--surface-revision is empty; give the revision")
+    if not hasattr(config, "workerinput"):
+        config.stash[REPORTER] = Reporter(config)
+        config.pluginmanager.register(config.stash[REPORTER])
+    if any(config.getoption(name) not in (None, False) for name in _REVIEW_OPTIONS):
+        from pytest_tool_surface.plugin.run import run_of
+
+        run_of(config, reviewing=True)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.name.endswith(_SURFACE_FILES):
+        from pytest_tool_surface.plugin.files import collector_for
+
+        return collector_for(file_path, parent)
+    if file_path.name.endswith(".trajectory.yaml"):
+        from pytest_tool_surface.plugin.trajectory import TrajectoryFile
+
+        return TrajectoryFile.from_parent(parent, path=file_path)
+    return None

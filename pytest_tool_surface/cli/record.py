@@ -1,0 +1,38 @@
+"""`tool-surface record`"""
+
+import argparse
+from pathlib import Path
+
+from pytest_tool_surface.check.discovery import Discovery
+from pytest_tool_surface.check.record import record
+from pytest_tool_surface.check.subject import load_subject, plan_paths
+from pytest_tool_surface.cli.progress import progress
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.storage.files import replace_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plan", type=Path, help="NAME.surface.yaml")
+    parser.add_argument(
+        "--output", required=True, type=Path, metavar="FILE", help="will hold tool text"
+    )
+    parser.add_argument("--revision", metavar="REV", help="of the deployment that is running")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    plan, output = arguments.plan.absolute(), arguments.output
+    if not plan.is_file() or not plan_paths(plan):
+        raise InvalidInputError("MISSING_PLAN", "no such plan; name a NAME.surface.yaml file")
+    if output.resolve() in [
+        each.resolve() for each in (plan.with_suffix(".json"), *plan_paths(plan))
+    ]:
+        raise InvalidInputError(
+            "USAGE", "--output would replace the lock or the plan; name another"
+        )
+    with progress() as show:
+        subject = load_subject(plan, Discovery(progress=show))
+        data = record(subject, arguments.revision, show)
+    replace_file(output, data, "the recording", private=True)
+    print(f"Wrote {output}. It holds tool text, so only you can read it.")
+    print("Next, where it is to be judged: tool-surface verify --manifest FILE --artifact-dir DIR")
+    return 0

@@ -1,0 +1,56 @@
+"""Collection: one item for each surface, or one failing item for a file that cannot be used."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
+from pytest_tool_surface.plugin.items import LiveItem, SurfaceItem
+from pytest_tool_surface.plugin.run import run_of
+
+
+def collector_for(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    manifest = path.with_suffix(".json")
+    # A plan is its manifest's to read, unless it was named or pytest will not come to the manifest.
+    if path != manifest and manifest.is_file() and not parent.session.isinitpath(path):
+        return None
+    run_of(parent.config)
+    return SurfaceFile.from_parent(parent, path=path)
+
+
+class SurfaceFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        run, manifest = run_of(self.config), self.path.with_suffix(".json")
+        subject = run.subject(manifest)
+        if not isinstance(subject, SurfaceError) and subject.stamp is None and not run.review:
+            subject = InvalidInputError(
+                "MISSING_MANIFEST",
+                f"{manifest.name} does not exist yet\nnext: pytest --surface-explain to read the "
+                "tools, then --surface-approve to lock them",
+            )
+        if isinstance(subject, SurfaceError):
+            # An item, because a collection error would stop the rest of the suite.
+            for name in self._selected_names() or ["manifest"]:
+                yield SurfaceItem.from_parent(self, name=name, manifest=manifest, subject=subject)
+            return
+        # Whichever file was named, the tests have the manifest's node ids.
+        assert self.parent is not None
+        home = (
+            self if self.path == manifest else SurfaceFile.from_parent(self.parent, path=manifest)
+        )
+        for surface_id in subject.surface_ids:
+            source = subject.planned(surface_id).source
+            kind = LiveItem if source and source.live else SurfaceItem
+            yield kind.from_parent(home, name=surface_id, manifest=manifest, subject=subject)
+
+    def _selected_names(self) -> list[str]:
+        """What `FILE::NAME` arguments ask for, which pytest would otherwise call not found."""
+        start = self.config.invocation_params.dir
+        selections = (argument.partition("::") for argument in self.config.args)
+        return [
+            name
+            for path, _, name in selections
+            if name and Path(os.path.normpath(start / path)) == self.path
+        ]

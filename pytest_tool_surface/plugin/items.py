@@ -1,0 +1,166 @@
+"""One surface as one test."""
+
+import traceback
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_tool_surface.check.subject import Subject
+from pytest_tool_surface.core.errors import DriftError, SourceError, SurfaceError, describe_foreign
+from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.reports import Report, surface_row
+from pytest_tool_surface.core.times import utc_date
+from pytest_tool_surface.core.verdict import Verdict, failed, judge
+from pytest_tool_surface.core.xfail import evaluate_xfail
+from pytest_tool_surface.plugin import wording
+from pytest_tool_surface.plugin.guard import attempt
+from pytest_tool_surface.plugin.state import RUN
+
+Seen = list[Observation] | SourceError
+
+
+class SurfaceItem(pytest.Item):
+    """With an error for its `subject`, the one failing item of an unusable file."""
+
+    def __init__(self, *, manifest: Path, subject: Subject | SurfaceError, **node: Any) -> None:
+        super().__init__(**node)
+        self.manifest, self.subject = manifest, subject
+        self.row: Report = {}
+        self.add_marker("tool_surface")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.path.name}::{self.name}"
+
+    def runtest(self) -> None:
+        subject = self.subject
+        if isinstance(subject, SurfaceError):
+            raise SurfaceError(subject.code, f"{subject.code}: {subject}")
+        result = attempt(lambda: self._check(subject))
+        if isinstance(result, SurfaceError):
+            self.row = {"outcome": "error", "error": result.code}
+            raise SurfaceError(result.code, f"{result.code}: {result}")
+        failure, excuse = result
+        if excuse is not None:
+            pytest.xfail(excuse)  # It returns under --runxfail.
+        if failure is not None:
+            raise failure
+
+    def observe(self, subject: Subject) -> Seen:
+        try:
+            return subject.observe(self.name)
+        except SourceError as error:
+            return error
+
+    def observe_again(self, subject: Subject) -> Seen:
+        return []
+
+    def _check(self, subject: Subject) -> tuple[SurfaceError | None, str | None]:
+        """How the test fails, if it does, and the plan's excuse for that, if it has one."""
+        run, planned = self.config.stash[RUN], subject.planned(self.name)
+        approval = run.review.approval(subject) if run.review else None
+        approving = approval is not None and not planned.xfail and not self._is_marked_xfail()
+        seen = self.observe(subject)
+        again = self.observe_again(subject) if approving and isinstance(seen, list) else []
+        manifest, demands = approval.manifest if approval else subject.manifest, run.demands()
+        if isinstance(again, SourceError):
+            seen, again = again, []
+        if isinstance(seen, SourceError):
+            verdict = failed(manifest, self.name, planned, seen.code, seen.message, demands)
+            run.withhold(self, seen.withheld)
+        else:
+            verdict = judge(manifest, self.name, planned, seen, demands)
+        if run.review:
+            run.review.add(self, subject, manifest, verdict, seen if isinstance(seen, list) else [])
+
+        remark = excuse = None
+        if approval is not None and approving and isinstance(seen, list):
+            refusal = approval.decide(verdict, seen, again[-1] if again else None, demands)
+            if refusal is None:
+                self.row = surface_row(verdict) | (
+                    {"outcome": "approved"} if verdict.findings else {}
+                )
+                return None, None
+            remark = f"not approved: {refusal}"
+        elif planned.xfail:
+            excused, why = evaluate_xfail(planned.xfail, verdict, utc_date(demands.now))
+            remark, excuse = (None, why) if excused else (why, None)
+        self.row = surface_row(verdict)
+        return _failure(verdict, remark), excuse
+
+    def _is_marked_xfail(self) -> bool:
+        return any(
+            not conditions or any(conditions)
+            for mark in self.iter_markers("xfail")
+            for conditions in [
+                [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+            ]
+        )
+
+
+def _failure(verdict: Verdict, remark: str | None) -> SurfaceError | None:
+    if not verdict.findings:
+        return None if remark is None else SurfaceError("XPASS", f"[XPASS(strict)] {remark}")
+    kind = DriftError if verdict.outcome == "drift" else SurfaceError
+    return kind(verdict.outcome.upper(), wording.failure(verdict, remark))
+
+
+def _live_surface(request: pytest.FixtureRequest) -> None:
+    """Being a function's test is the public way to have fixtures."""
+
+
+class LiveItem(SurfaceItem, pytest.Function):
+    """A surface whose source runs code. It has the suite's fixtures, and none of them is heard."""
+
+    def __init__(self, **node: Any) -> None:
+        super().__init__(callobj=_live_surface, **node)
+        self.earlier: Seen | None = None  # A capture by a twin, with fixtures of its own.
+        self.is_twin = False
+        self._setup_failure: SourceError | None = None
+
+    def setup(self) -> None:
+        self._setup_failure = None
+        with self.config.stash[RUN].withholding(self):
+            outcome = attempt(lambda: _as_source("a fixture's setup", super(LiveItem, self).setup))
+        # Raised here it would be an error with a traceback, or a skip, which is not a failure.
+        if isinstance(outcome, SourceError):
+            self._setup_failure = outcome
+
+    def observe(self, subject: Subject) -> Seen:
+        if self._setup_failure is not None:
+            return self._setup_failure
+        with self.config.stash[RUN].withholding(self):
+            try:
+                seen: Seen = _as_source(
+                    "the source", lambda: subject.observe(self.name, self._fixture)
+                )
+            except SourceError as error:
+                return error
+            return seen
+
+    def observe_again(self, subject: Subject) -> Seen:
+        return self.observe(subject) if self.earlier is None else self.earlier
+
+    def _fixture(self, name: str) -> object:
+        request: Any = self.funcargs["request"]
+        try:
+            return request.getfixturevalue(name)
+        except pytest.FixtureLookupError as error:
+            if error.argname != name:
+                raise
+        raise SourceError("there is no such fixture; define it in a conftest.py beside or above")
+
+
+def _as_source(what: str, work: Any) -> Any:
+    """Whatever the user's code raises, a skip included, is a source that failed."""
+    try:
+        return work()
+    except (SourceError, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        raise source_failure(what, error) from None
+
+
+def source_failure(what: str, error: BaseException) -> SourceError:
+    withheld = "".join(traceback.format_exception(error, limit=-8))
+    return SourceError(f"{what} raised {describe_foreign(error)}", withheld=withheld)

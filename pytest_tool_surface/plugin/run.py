@@ -1,0 +1,160 @@
+"""Hooks that exist only in a process that has met a manifest."""
+
+from collections.abc import Generator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_tool_surface.check.subject import Subject, plan_paths
+from pytest_tool_surface.core.categories import listing
+from pytest_tool_surface.core.errors import DriftError, SurfaceError
+from pytest_tool_surface.plugin.items import LiveItem, SurfaceItem, source_failure
+from pytest_tool_surface.plugin.reporter import ATTACHMENT
+from pytest_tool_surface.plugin.state import RUN, Run
+
+_PROPERTY = "tool_surface."
+_DIGESTS = ("lockHash", "observationHash", "policyHash", "revisionHash")
+
+
+def run_of(config: pytest.Config, *, reviewing: bool = False) -> Run:
+    if RUN not in config.stash:
+        review = None
+        if reviewing:
+            from pytest_tool_surface.plugin.review import Review
+
+            review = Review(config)
+            config.pluginmanager.register(review)
+        config.stash[RUN] = Run(config, review)
+        config.pluginmanager.register(_Results())
+        config.pluginmanager.register(_Teardowns(config.stash[RUN]))
+    return config.stash[RUN]
+
+
+class _Results:
+    """Puts each item's result, and nothing else, into pytest's reports."""
+
+    def __init__(self) -> None:
+        self._announced: set[Path] = set()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Naming both files, or reaching them through a link too, still runs a surface once."""
+        real: dict[Path, tuple[Path, ...]] = {}
+        unique: dict[object, pytest.Item] = {}
+        for index, item in enumerate(items):
+            key: object = index
+            if isinstance(item, SurfaceItem):
+                path = item.manifest
+                if path not in real:
+                    real[path] = tuple(each.resolve() for each in (path, *plan_paths(path)))
+                key = (real[path], item.name)
+            unique.setdefault(key, item)
+        items[:] = unique.values()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not isinstance(item, SurfaceItem):
+            return report
+        error = call.excinfo.value if call.excinfo else None
+        if call.excinfo and isinstance(error, SurfaceError):
+            if report.skipped and not isinstance(error, DriftError):  # A mark excuses no fault.
+                report.outcome = "failed"
+                vars(report).pop("wasxfail", None)
+            report.longrepr = _plain(call.excinfo, item.path)
+        elif call.excinfo and report.skipped and hasattr(report, "wasxfail"):
+            report.longrepr = _plain(call.excinfo, item.path)
+        _update_row(item, report)
+        # Replaced, not appended: a rerun must not keep the properties of the attempt before.
+        others = [each for each in item.user_properties if not each[0].startswith(_PROPERTY)]
+        item.user_properties[:] = report.user_properties = others + _properties(item)
+        if not (isinstance(item, LiveItem) and item.is_twin):
+            setattr(report, ATTACHMENT, self._attachment(item))
+        return report
+
+    def _attachment(self, item: SurfaceItem) -> dict[str, Any]:
+        """Plain data, which xdist can carry to the controller."""
+        subject, manifest = item.subject, dict[str, Any]()
+        if isinstance(subject, SurfaceError):
+            manifest = {"surfaceIds": [], "error": subject.code}
+        elif item.manifest not in self._announced:
+            manifest = {"surfaceIds": subject.surface_ids, "error": None}
+            self._announced.add(item.manifest)
+        row = {"surfaceId": item.name, **item.row} if isinstance(subject, Subject) else None
+        return {"path": str(item.manifest), "manifest": manifest, "row": row}
+
+
+def _plain(excinfo: pytest.ExceptionInfo[BaseException], path: Path) -> Any:
+    """The message alone: no frames, no locals, and no class name ahead of the categories."""
+    shown: Any = excinfo.getrepr(style="value", chain=False)
+    shown.reprcrash.path, shown.reprcrash.lineno = str(path), 1
+    shown.reprcrash.message = str(excinfo.value)
+    return shown
+
+
+def _update_row(item: SurfaceItem, report: pytest.TestReport) -> None:
+    if report.when == "setup":
+        item.row = {"outcome": "skipped" if report.skipped else "unfinished"}
+    if report.when == "teardown" and report.failed and isinstance(item, LiveItem):
+        categories = {**item.row.get("categories", {}), "source-failed": 1}
+        item.row |= {"outcome": "fault", "categories": categories}
+    if report.when == "call" or not report.passed:
+        xfailed = report.skipped and hasattr(report, "wasxfail")
+        item.row["test"] = "xfailed" if xfailed else report.outcome
+
+
+def _properties(item: SurfaceItem) -> list[tuple[str, object]]:
+    row = item.row
+    if isinstance(item.subject, SurfaceError):
+        row = {"outcome": "error", "error": item.subject.code}
+    values = {key: row.get(key) for key in ("outcome", "error", *_DIGESTS)}
+    values["categories"] = listing(row.get("categories", {}))
+    return [(_PROPERTY + key, value) for key, value in values.items() if value]
+
+
+class _Teardowns:
+    """A source's fixtures stay unheard to their end, which for a wide scope is in another test."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._ours = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
+        item = self._run.listener
+        if item is None or request.scope == "function":
+            return (yield)
+        stack = ExitStack()
+
+        def begin() -> None:
+            self._ours = True
+            stack.enter_context(self._run.withholding(item))
+
+        # Finalizers run last to first, so these two enclose the fixture's own.
+        request.addfinalizer(stack.close)
+        try:
+            return (yield)
+        finally:
+            request.addfinalizer(begin)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._ours = isinstance(item, LiveItem)
+        raised: BaseException
+        try:
+            with self._run.withholding(item) if self._ours else ExitStack():
+                return (yield)
+        except BaseException as error:
+            if not self._ours:
+                raise
+            if isinstance(error, KeyboardInterrupt):
+                raised = KeyboardInterrupt()
+            else:
+                failure = source_failure("a fixture's teardown", error)
+                self._run.withhold(item, failure.withheld)
+                raised = SurfaceError("FAULT", f"surface fault: source-failed 1\n  {failure}")
+        raise raised

@@ -1,0 +1,137 @@
+"""Tools that arrive as data: a saved file, or what a fixture returns."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.jsontext import parse_json, parse_json_sequence
+from pytest_tool_surface.core.limits import MAX_TOOLS
+from pytest_tool_surface.core.observation import DIMENSION_KEYS, Dimensions, Observation
+from pytest_tool_surface.core.times import TIME_FORM, parse_time
+from pytest_tool_surface.core.validation import problems
+from pytest_tool_surface.sources.requests import Requests
+from pytest_tool_surface.sources.shapes import invalid, normalise, tools_in_request
+from pytest_tool_surface.storage.files import read_file
+
+# What marks a request to a model, whose `instructions` are a prompt and no tool text.
+_REQUEST_KEYS = {"model", "modelId", "messages", "input", "contents"}
+_STAMP_KEYS = (*DIMENSION_KEYS, "deploymentRevision", "recordedAt")
+
+
+def observe_file(path: Path) -> Observation:
+    try:
+        data = read_file(path, "the source's file")
+    except InvalidInputError as error:
+        raise SourceError(error.message) from None
+    try:
+        return observe_values(parse_json_sequence(data, "INVALID", "the source's file"))
+    except InvalidInputError as error:
+        raise invalid(error.message) from None
+
+
+def observe_object(returned: object) -> Observation:
+    """As if `returned` had been saved as JSON, so that a fixture and a file agree."""
+    try:
+        text = json.dumps(returned, default=_as_json)
+    except (TypeError, ValueError, RecursionError):
+        raise invalid(
+            "the fixture must return JSON values, or objects with model_dump(), with no cycle"
+        ) from None
+    try:
+        return observe_values([parse_json(text, "INVALID", "the fixture's value")])
+    except InvalidInputError as error:
+        raise invalid(error.message) from None
+
+
+def observe_values(values: list[Any]) -> Observation:
+    """Pages of a listing are joined; separate listings and requests give their union."""
+    requests, pages, cursor, listed = Requests(), [], None, False
+    stamps, texts = [], set()
+    for value in values:
+        body = _unwrap(value)
+        tools = normalise(body) if isinstance(body, list) else tools_in_request(body)
+        if isinstance(body, dict):
+            stamps.append({key: body[key] for key in _STAMP_KEYS if key in body})
+            texts.add(_instructions(body))
+        if tools is None:
+            continue
+        listed = True
+        pages += tools
+        cursor = body.get("nextCursor", body.get("next_cursor")) if isinstance(body, dict) else None
+        if cursor is None:
+            requests.add(pages, body)
+            pages = []
+    if not listed:
+        raise invalid("found no tools: expected a list of them, a response or a request body")
+    if cursor is not None:
+        raise SourceError("the listing ends with a cursor, so a page is unread; save every page")
+    seen = requests.observation()
+    if len(seen.tools) > MAX_TOOLS:
+        raise invalid(f"more than {MAX_TOOLS} tools; split the surface")
+    texts = (texts | {seen.instructions}) - {None, ""}
+    unstable = seen.unstable or len(texts) > 1
+    return _stamped(Observation(seen.tools, min(texts, default=None), unstable=unstable), stamps)
+
+
+def _unwrap(value: Any) -> Any:
+    if not isinstance(value, dict | list):
+        raise invalid("expected a list of tools, a response or a request body")
+    if isinstance(value, dict) and "tools" not in value:
+        if value.get("error") is not None:
+            raise SourceError("the saved response is an error; save a successful one")
+        if isinstance(value.get("result"), dict):
+            return value["result"]
+        # Beside lines that hold lists, ignoring a lone tool would pass it unread.
+        if "name" in value or "function" in value:
+            raise invalid("found a tool outside a list; put the tools in [ ]")
+    return value
+
+
+def _instructions(body: dict[str, Any]) -> Any:
+    if not _REQUEST_KEYS.isdisjoint(body):
+        return None
+    if not isinstance(body.get("instructions"), str | None):
+        raise invalid("the instructions are not text")
+    return body.get("instructions")
+
+
+def _stamped(observation: Observation, stamps: list[dict[str, Any]]) -> Observation:
+    """With the dimensions, revision and time that a saved observation states."""
+    if not any(stamps):
+        return observation
+    times = [parse_time(stamp.pop("recordedAt")) for stamp in stamps if "recordedAt" in stamp]
+    known = [time for time in times if time is not None]
+    if len(known) < len(times):
+        raise invalid(f"recordedAt must be {TIME_FORM}")
+    stamp = stamps[0]
+    if any(other != stamp for other in stamps):
+        raise invalid("the observations differ in dimensions or revision; give each its own file")
+    dimensions = None
+    if stamp.keys() & DIMENSION_KEYS:
+        for problem in problems(stamp, "manifest", "dimensions"):
+            raise invalid(f"in the observation, {problem.message}")
+        dimensions = Dimensions(*(stamp[key] for key in DIMENSION_KEYS))
+    if not isinstance(stamp.get("deploymentRevision"), str | None):
+        raise invalid("deploymentRevision must be text")
+    return replace(
+        observation,
+        dimensions=dimensions,
+        revision=stamp.get("deploymentRevision"),
+        recorded_at=min(known) if len(known) == len(stamps) else None,
+    )
+
+
+def _as_json(value: Any) -> Any:
+    if hasattr(value, "model_fields_set"):  # Pydantic: only what was set, under its wire names.
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    # A set has no order to lock, and bytes are no list.
+    if isinstance(value, Iterable) and not isinstance(value, set | frozenset | bytes | bytearray):
+        return list(value)
+    raise TypeError
