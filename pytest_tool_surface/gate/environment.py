@@ -14,7 +14,7 @@ _REVIEW_OPTIONS = re.compile(r"--surface-(?:(?:approve-only|html)(?:=|\s+)\S+|ex
 
 def check_environment(root: str, cwd: str) -> dict[str, str]:
     """A host is seldom started inside the project's virtual environment, so that comes first."""
-    environment = child_environment({"TOOL_SURFACE_GATE": "1"})
+    environment = child_environment({})
     own = (Path(folder, name) for folder in (cwd, root) for name in (".venv", "venv"))
     active = [Path(os.environ["VIRTUAL_ENV"])] if os.environ.get("VIRTUAL_ENV") else []
     for candidate in (*own, *active):

@@ -92,7 +92,8 @@ def _ask_git(folder: Path) -> tuple[Files, set[str]]:
         # Changed, conflicted or hidden from git by a flag; or a submodule.
         if not entry.startswith(("H 100", "H 120")):
             unknown.add(path)
-    return files, unknown
+    # Inside a submodule that is not checked out, git lists just the folder itself.
+    return ({}, set()) if "./" in files else (files, unknown)
 
 
 def _walk(folder: Path) -> set[str]:

@@ -11,6 +11,7 @@ import anyio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from pytest_tool_surface.check.offline import inspect_json, verify_json
 from pytest_tool_surface.gate import state
@@ -19,6 +20,7 @@ from pytest_tool_surface.gate.runner import Supervision
 from pytest_tool_surface.gate.verify import Verification, verify
 from pytest_tool_surface.hosts.tools import as_error, bundle_tools, text_arguments
 
+_LAST_POLLS, _POLL_SECONDS = 100, 0.01
 _OFFLINE: dict[str, Callable[[str], dict[str, Any]]] = {
     "tool_surface_inspect": inspect_json,
     "tool_surface_verify": verify_json,
@@ -51,12 +53,36 @@ def serve(*, gate: bool, settings_file: Path | None) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    anyio.run(_run, server)
 
-    async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
 
-    anyio.run(run)
+async def _run(server: Server[Any]) -> None:
+    """Serve stdio. The SDK drops what is unanswered when input ends, so it hears of that late."""
+    to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    replies, from_server = anyio.create_memory_object_stream[SessionMessage]()
+    unanswered: set[object] = set()
+
+    async def relay_requests() -> None:
+        async with to_server:
+            async for each in incoming:
+                if isinstance(each, SessionMessage) and type(each.message) is types.JSONRPCRequest:
+                    unanswered.add(each.message.id)
+                await to_server.send(each)
+            # Counted rather than timed: a large manifest holds the loop, while a check does not.
+            for _ in range(_LAST_POLLS):
+                await anyio.sleep(_POLL_SECONDS if unanswered else 0)
+
+    async def relay_replies() -> None:
+        async with outgoing, from_server:
+            async for each in from_server:
+                await outgoing.send(each)
+                unanswered.discard(getattr(each.message, "id", None))
+
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as relays:
+        relays.start_soon(relay_requests)
+        relays.start_soon(relay_replies)
+        async with replies:
+            await server.run(requests, replies, server.create_initialization_options())
 
 
 def _tools() -> list[types.Tool]:

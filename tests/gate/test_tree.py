@@ -91,6 +91,14 @@ def test_an_edit_in_a_nested_repository_counts(repository, as_submodule):
     assert digest(repository) != before
 
 
+def test_an_edit_in_a_submodule_that_git_cannot_open_counts(repository):
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    (repository.root / "vendor/.git").mkdir(parents=True)
+    before = digest(repository)
+    repository.write("vendor/app.txt", "bad")
+    assert digest(repository) != before
+
+
 def test_a_project_that_the_repository_around_it_ignores_is_read_anyway(repository):
     repository.write(".gitignore", "scratch/\n")
     inner = Project(repository.root / "scratch")

@@ -211,3 +211,23 @@ def test_without_python_the_agent_goes_on_and_the_user_is_told(harness, project,
     assert f"This turn is not checked: {python}" in notice
     assert tool_results(harness.requests[-1])[-1]["is_error"]
     assert (result.finish_reason, project.runs) == ("completed", 0)
+
+
+def test_python_killed_during_the_checks_is_told_too(harness, project):
+    project.configure("kill -s KILL $PPID")
+    harness.replies += [BREAK]
+    with harness.start(env=FULL_ACCESS) as dsh:
+        (notice,) = ours(dsh.run("Break it."))
+    assert "ended with SIGKILL" in notice
+
+
+@pytest.mark.parametrize("gone", ["removed", "uninstalled"])
+def test_the_harness_starts_once_the_bundle_is_gone(harness, gone):
+    patches = harness.home / "cordis.patch.yml"
+    if gone == "removed":
+        subprocess.run([*CLI, "install", "dsh", "--remove"], check=True)
+    else:
+        patches.write_text(patches.read_text().replace("index.mjs", "missing.mjs"))
+    with harness.start() as dsh:
+        assert dsh.run("Say hello.").finish_reason == "completed"
+    assert "dsh_tool_surface" not in json.dumps(harness.requests)

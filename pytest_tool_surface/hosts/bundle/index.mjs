@@ -1,7 +1,7 @@
 // DeepSeek Harness plugin. It forwards events and tool calls to Python, which decides everything.
 import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { existsSync, readFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 
 export const name = 'tool-surface'
@@ -114,7 +114,7 @@ export async function apply(ctx, config) {
     })
   }
 
-  if (config.monitor && existsSync(here('monitor.mjs'))) {
+  if (config.monitor) {
     const { applyMonitor } = await import('./monitor.mjs')
     await applyMonitor(ctx, config, { message, tellUser })
   }

@@ -1,0 +1,31 @@
+"""The commands and settings of docs/gate.md, in a small project with one surface."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from pytest_tool_surface.sources.process import child_environment
+from tests.gate.project import isolate
+
+PAGE = (Path(__file__).parents[2] / "docs/gate.md").read_text(encoding="utf-8")
+
+
+def fenced(language):
+    return "".join(re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGE))
+
+
+def test_the_page_works_as_written(tmp_path, monkeypatch):
+    def run(script):
+        env = child_environment({})
+        return subprocess.check_output(["sh", "-ec", script], cwd=project, env=env, text=True)
+
+    isolate(monkeypatch, tmp_path)
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "tools.json").write_text('[{"name": "a", "inputSchema": {"type": "object"}}]')
+    (project / "a.surface.yaml").write_text("surfaces: {a: {source: {file: tools.json}}}")
+    run("python -m pytest --surface-approve")
+    output = run(fenced("sh"))
+    assert "PASS pytest" in output and output.count("Wrote ") == 6
+    (project / "tool-surface.yaml").write_text(fenced("yaml"))
+    assert re.findall(r"(?m)^PASS (\w+)", run("tool-surface gate")) == ["surfaces", "tests"]
