@@ -5,6 +5,7 @@ import sys
 import time
 
 import pytest
+import yaml
 
 from pytest_tool_surface.sources.dsh import observe_folder, observe_log
 from pytest_tool_surface.sources.dsh.declarations import Declarations
@@ -68,7 +69,7 @@ def test_one_more_mcp_tool_fails_the_lock_of_the_logs(pytester, tmp_path, presen
                 dsh.run("Say hello.")
 
         plan = {"discover": {"dsh": str(harness.sessions)}}
-        (pytester.path / "agent.surface.yaml").write_text(json.dumps(plan))
+        (pytester.path / "agent.surface.yaml").write_text(yaml.dump(plan))
         check_approve_and_mount(pytester, mount, drift)
 
 
@@ -82,7 +83,7 @@ def test_one_more_mcp_tool_fails_the_lock_of_the_command(pytester, presentation,
     command = [sys.executable, "agent.py"]
     source = {"command": command, "stopAfter": 1, "env": QUIET_ENV, "timeout": 120}
     plan = {"surfaces": {"root": {"source": source}}}
-    (pytester.path / "agent.surface.yaml").write_text(json.dumps(plan))
+    (pytester.path / "agent.surface.yaml").write_text(yaml.dump(plan))
     check_approve_and_mount(pytester, mount, drift)
 
 
