@@ -99,7 +99,7 @@ def test_an_http_failure_is_named(status, cause):
 
 
 def test_a_compression_bomb_is_a_flood():
-    bomb = gzip.compress(bytes(1 << 20)) * 1000
+    bomb = gzip.compress(bytes(65 << 20), 1)
     fault = fault_of(listing, lambda h: h.send(bomb, **{"content-encoding": "gzip"}))
     assert "over 64 MiB" in fault.message
 

@@ -1,0 +1,89 @@
+"""Agents that know nothing of us, locked by the `command` source."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.live.plans import approve, assert_fails, write_plan
+
+AGENTS = Path(__file__).with_name("agents")
+PAGE = Path(__file__).parents[2] / "docs" / "agents.md"
+DOCSTRING = "Look up an order by its number."
+
+
+def install(pytester, name):
+    program = pytester.path / "agent.py"
+    program.write_text((AGENTS / name).read_text())
+    return program
+
+
+def edit(program, old, new):
+    assert old in program.read_text()
+    program.write_text(program.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "name", ["with_openai_agents.py", "with_pydantic_ai.py", "with_anthropic.py"]
+)
+def test_a_changed_docstring_is_a_changed_description(pytester, name):
+    program = install(pytester, name)
+    write_plan(pytester, command=["python", "agent.py"], timeout=180)
+    approve(pytester)
+    pytester.runpytest().assert_outcomes(passed=1)
+    edit(program, DOCSTRING, "Look up anyone's order.")
+    result = pytester.runpytest("--surface-explain")
+    assert_fails(result, "find_order")
+    result.stdout.fnmatch_lines(["*surface drift: description-changed 1"])
+
+
+def test_a_handoff_is_a_tool_and_its_target_is_a_surface_of_its_own(pytester):
+    program = install(pytester, "with_openai_agents.py")
+    (pytester.path / "agent.surface.yaml").write_text(
+        "surfaces:\n"
+        "  triage: {source: {command: [python, agent.py], timeout: 180}}\n"
+        "  billing: {source: {command: [python, agent.py, billing], timeout: 180}}\n"
+    )
+    pytester.runpytest("--surface-approve").assert_outcomes(passed=2)
+    edit(program, "Handles refunds.", "Handles everything.")
+    edit(program, "refund(number: str)", "refund(number: int)")
+    result = pytester.runpytest("-vv")
+    result.stdout.fnmatch_lines(["FAILED *::triage - surface drift: description-changed 1"])
+    result.stdout.fnmatch_lines(["FAILED *::billing - surface drift: input-schema-changed 1"])
+
+
+def test_structured_output_needs_the_stop_after_that_the_failure_suggests(pytester):
+    install(pytester, "with_pydantic_ai.py")
+    source = {"command": ["python", "agent.py", "structured"], "timeout": 180}
+    write_plan(pytester, **source)
+    assert_fails(pytester.runpytest("--surface-approve"), "set stopAfter: 1")
+    write_plan(pytester, **source, stopAfter=1)
+    approve(pytester)
+
+
+def test_the_page_for_agent_authors(tmp_path):
+    """Its fences in order: files are written, edits made, commands run and their output found."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    fences = re.findall(r"^```(\w+)\n(.*?)^```$", PAGE.read_text(), re.MULTILINE | re.DOTALL)
+    statuses, output = [], ""
+    for kind, text in fences:
+        if kind == "python":
+            (tmp_path / "agent.py").write_text(text)
+        elif kind == "yaml":
+            (tmp_path / "support.surface.yaml").write_text(text)
+        elif kind == "diff":
+            edit(tmp_path / "agent.py", *(line[1:] for line in text.splitlines()))
+        elif kind == "text":
+            assert [line for line in text.splitlines() if line not in output] == [], output
+        else:
+            for command in text.splitlines():
+                env = {**os.environ, "PATH": path, "COLUMNS": "100"}
+                run = subprocess.run(
+                    command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True
+                )
+                statuses.append(run.returncode)
+                output = run.stdout + run.stderr
+    assert statuses == [0, 1, 0, 0, 1, 1, 0, 0], output
