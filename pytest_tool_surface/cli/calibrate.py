@@ -9,7 +9,15 @@ import yaml
 from pytest_tool_surface.cli.progress import progress
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor.blocks import BlockReader
-from pytest_tool_surface.monitor.calibrate import Trial, choices, measure, ranked, undecided
+from pytest_tool_surface.monitor.calibrate import (
+    Choice,
+    Figures,
+    Trial,
+    choices,
+    measure,
+    ranked,
+    undecided,
+)
 from pytest_tool_surface.monitor.engine import Block
 from pytest_tool_surface.monitor.settings import Settings, complete, read_own
 
@@ -54,9 +62,12 @@ def _sample(file: Path, settings: Settings) -> list[Block]:
 
 
 def _report(ranking: list[Trial], blocks: int) -> Iterator[str]:
-    yield f"The best {_SHOWN} of {len(ranking)} settings, on {blocks:,} blocks:"
+    distinct: dict[Figures, Choice] = {}
+    for choice, figures in ranking:
+        distinct.setdefault(figures, choice)
+    yield f"The best of {len(ranking)} settings on {blocks:,} blocks; of equals, only the first:"
     yield _COLUMNS.format(*_HEADINGS.split(","))
-    for choice, figures in ranking[:_SHOWN]:
+    for figures, choice in list(distinct.items())[:_SHOWN]:
         yield _COLUMNS.format(
             choice.window,
             *choice.bands,

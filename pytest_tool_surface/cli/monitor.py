@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError, import_extra
-from pytest_tool_surface.monitor.settings import merge, read_own
+from pytest_tool_surface.monitor.settings import merge, read_own, typed_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--follow", type=Path, metavar="DIR", help="a folder of harness logs")
+    parser.add_argument("--follow", metavar="DIR", help="a folder of harness logs")
     parser.add_argument("--port", type=int, help="default: dashboard.port; 0 takes a free one")
     parser.add_argument("--config", type=Path, metavar="FILE", help="default: tool-surface.yaml")
 
@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InvalidInputError("USAGE", "--port must be from 0 to 65535")
     own = read_own(arguments.config)
     if arguments.follow:
-        folder = str(arguments.follow.expanduser().absolute())
+        folder = str(typed_path(arguments.follow).absolute())
         own = merge(own, {"event_source": {"type": "log_tail", "folder": folder}})
     module = import_extra("pytest_tool_surface.monitor.server", "monitor", "the live monitor")
     home = arguments.config.absolute().parent if arguments.config else Path.cwd()

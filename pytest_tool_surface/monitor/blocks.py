@@ -56,10 +56,10 @@ class BlockReader:
             if 0 < blank <= _MAX_BLANK_LINES:
                 continue
             try:
-                row = parse_json(line, "INVALID_BLOCK", place)
+                row = None if line.startswith(b"[") else parse_json(line, "INVALID_BLOCK", place)
             except InvalidInputError as error:
                 problem = error.message.replace("at line 1, column", "at column")
-                raise _invalid(f"{problem} (each line must be one JSON object)") from None
+                raise _invalid(f"{problem} (JSON Lines has one whole object a line)") from None
             if not isinstance(row, dict):
                 raise _invalid(f"{place} is not a JSON object; write one block a line, in no list")
             yield place, row
@@ -119,7 +119,7 @@ def timestamp(value: object, place: str) -> float | None:
     if value is None:
         return None
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _MAX_NUMBER:
-        return value
+        return value * 1000 if 1.5e9 <= value < 4e9 else value  # Seconds, from 2017 to 2096.
     if isinstance(value, str):
         with suppress(ValueError):
             moment = datetime.fromisoformat(value.replace("Z", "+00:00"))

@@ -11,6 +11,7 @@ from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
 from pytest_tool_surface.monitor.blocks import BlockReader
 from pytest_tool_surface.monitor.engine import Block
 from pytest_tool_surface.monitor.live import FOLLOWED, Monitor
+from pytest_tool_surface.monitor.settings import typed_path
 from pytest_tool_surface.sources.dsh.log import find_logs
 
 _BATCH = 200  # Blocks between two turns of the event loop.
@@ -29,12 +30,12 @@ class Follower:
     def __init__(self, monitor: Monitor, home: Path) -> None:
         self._monitor, self._source = monitor, monitor.settings["event_source"]
         folder = self._source["folder"]
-        self.folder = None if folder is None else home / Path(folder).expanduser()
+        self.folder = None if folder is None else home / typed_path(folder)
         if self.folder and self._source["type"] != FOLLOWED:
             raise _refused("event_source.type is ipc_push, which follows no folder; use log_tail")
         if self.folder and not self.folder.is_dir():
             raise _refused("the folder of logs to follow does not exist; check the path")
-        pattern = Path(monitor.settings["session_id_pattern"]).expanduser()
+        pattern = typed_path(monitor.settings["session_id_pattern"])
         self._pattern = str(Path(glob.escape(str(home))) / pattern)
         self._registered: dict[Path, str] = {}
         self._logs: dict[Path, _Log] = {}
@@ -103,7 +104,7 @@ class Follower:
     def _permitted(self, log_path: object, by_pattern: list[Path]) -> Path:
         if isinstance(log_path, str):
             with suppress(ValueError, OSError, RuntimeError):
-                path = Path(log_path).expanduser().resolve()
+                path = typed_path(log_path).resolve()
                 inside = self.folder is not None and path.is_relative_to(self.folder.resolve())
                 if (inside or path in map(Path.resolve, by_pattern)) and path.is_file():
                     return path

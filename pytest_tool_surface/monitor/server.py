@@ -15,7 +15,7 @@ from pytest_tool_surface.monitor.eventlog import EventLog
 from pytest_tool_surface.monitor.follow import Follower
 from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.protection import no_route
-from pytest_tool_surface.monitor.settings import Settings
+from pytest_tool_surface.monitor.settings import Settings, typed_path
 
 _TICK_SECONDS = 0.1
 
@@ -35,7 +35,7 @@ class Server:
             self._socket = _listen(dashboard["host"], dashboard["port"] if port is None else port)
             opened.enter_context(self._socket)
             if log["path"] is not None:
-                events = EventLog(home / Path(log["path"]).expanduser(), log)
+                events = EventLog(home / typed_path(log["path"]), log)
                 opened.callback(_close, events)
                 self._monitor.listeners.append(events.write)
             self._opened = opened.pop_all()

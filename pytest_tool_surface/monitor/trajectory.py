@@ -11,7 +11,13 @@ from pytest_tool_surface.core.yamltext import parse_yaml
 from pytest_tool_surface.monitor.blocks import BlockReader
 from pytest_tool_surface.monitor.replay import replay
 from pytest_tool_surface.monitor.scoring import BANDS, Reading
-from pytest_tool_surface.monitor.settings import Settings, complete, read_own, with_interventions
+from pytest_tool_surface.monitor.settings import (
+    Settings,
+    complete,
+    read_own,
+    typed_path,
+    with_interventions,
+)
 from pytest_tool_surface.sources.dsh.log import find_logs
 from pytest_tool_surface.storage.files import read_file
 from pytest_tool_surface.storage.settings import SETTINGS_FILE
@@ -34,15 +40,15 @@ def read_trajectory(path: Path, root: Path) -> Trajectory:
     document.validate("trajectory")
     said, folder = document.value, path.parent
     if "settings" in said:
-        own = read_own(folder / _typed_path(said["settings"]))
+        own = read_own(folder / typed_path(said["settings"]))
     else:
         folders = [folder, *(each for each in folder.parents if each.is_relative_to(root))]
         found = [each / SETTINGS_FILE for each in folders if (each / SETTINGS_FILE).exists()]
         own = read_own(found[0]) if found else {}
     logs: dict[str, Path | None] = {}
     for entry in [said["logs"]] if isinstance(said["logs"], str) else said["logs"]:
-        named = {_test_name(log, folder): log for log in _expand(_typed_path(entry), folder)}
-        logs |= named or {_test_name(folder / _typed_path(entry), folder): None}
+        named = {_test_name(log, folder): log for log in _expand(str(typed_path(entry)), folder)}
+        logs.update(named if named else [(_test_name(folder / typed_path(entry), folder), None)])
     # A reset would clear the window, and with it the evidence of what the model really wrote.
     settings = with_interventions(complete(own), False)
     return Trajectory(logs, said["worstBand"], int(said.get("minMarkers", _MIN_MARKERS)), settings)
@@ -52,7 +58,10 @@ def judge(trajectory: Trajectory, name: str) -> str | None:
     """None for a pass, or why the log cannot be judged. Raises `DriftError` past the band."""
     log, settings = trajectory.logs[name], trajectory.settings
     if log is None:
-        raise InvalidInputError("MISSING_LOG", "no log is there; check the entry under 'logs'")
+        raise InvalidInputError(
+            "MISSING_LOG",
+            "no log is there; name a folder of harness logs, a file, or files as in runs/*.jsonl",
+        )
     allowed = BANDS[: BANDS.index(trajectory.worst_band) + 1]
     blocks = markers = 0
     judged = dict.fromkeys(BANDS, 0)
@@ -78,7 +87,7 @@ def judge(trajectory: Trajectory, name: str) -> str | None:
         raise DriftError(
             "trajectory-drift",
             f"trajectory drift: {beyond} of {sum(judged.values())} judged blocks\n"
-            f"the worst band allowed is {trajectory.worst_band}; first passed at block {first}\n"
+            f"the worst band allowed is {trajectory.worst_band}; first exceeded at block {first}\n"
             f"worst window: ratio {peak.ratio:.2f}, {peak.negative} negative and {peak.positive} "
             "positive markers\n"
             "this measures wording, not quality; 'tool-surface replay LOG' shows the timeline",
@@ -90,10 +99,6 @@ def judge(trajectory: Trajectory, name: str) -> str | None:
         f"{settings['threshold']['baseline_min_samples']} blocks, and {trajectory.min_markers} "
         "markers in one window"
     )
-
-
-def _typed_path(text: str) -> str:
-    return os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (which can raise)
 
 
 def _expand(entry: str, folder: Path) -> Iterator[Path]:

@@ -3,25 +3,24 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pytest
 
-from pytest_tool_surface.core.errors import DriftError, SurfaceError, describe_foreign
+from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.monitor.trajectory import judge, read_trajectory
-
-_T = TypeVar("_T")
+from pytest_tool_surface.plugin.guard import attempt
 
 
 class TrajectoryFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        trajectory = _attempt(partial(read_trajectory, self.path, self.config.rootpath))
+        trajectory = attempt(partial(read_trajectory, self.path, self.config.rootpath))
         if isinstance(trajectory, SurfaceError):
             # An item, because a collection error would stop the rest of the suite.
             yield TrajectoryItem.from_parent(self, name="trajectory", verdict=lambda: trajectory)
             return
         for name in trajectory.logs:
-            verdict = partial(_attempt, partial(judge, trajectory, name))
+            verdict = partial(attempt, partial(judge, trajectory, name))
             yield TrajectoryItem.from_parent(self, name=name, verdict=verdict)
 
 
@@ -38,21 +37,9 @@ class TrajectoryItem(pytest.Item):
             pytest.skip(f"{self.name}: {verdict}")  # The summary of skips names no test.
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        return excinfo.getrepr(style="value", chain=False)
+        shown: Any = excinfo.getrepr(style="value", chain=False)
+        shown.reprcrash.message = str(excinfo.value)  # No class name ahead of the counts.
+        return shown
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"trajectory {self.name}"
-
-
-def _attempt(work: Callable[[], _T]) -> _T | SurfaceError:
-    """An error comes back as a fresh one, since the frames of the first hold the log's text."""
-    try:
-        return work()
-    except SurfaceError as error:
-        kind = DriftError if isinstance(error, DriftError) else SurfaceError
-        return kind(error.code, error.message)
-    except Exception as error:
-        return SurfaceError("INTERNAL_ERROR", f"{describe_foreign(error)}; please report it")
-    except KeyboardInterrupt:
-        pass
-    raise KeyboardInterrupt

@@ -89,6 +89,16 @@ function phaseStrip(history, x, y) {
   })
 }
 
+// Round block numbers, at most `room` of them, each at the first point that reaches it.
+function ticks(history, room) {
+  const rough = Math.max(1, (history.at(-1)?.sequence - history[0]?.sequence) / room || 1)
+  const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough)
+  return history.flatMap(({ sequence }, index) => {
+    const round = sequence - (sequence % step)
+    return round > (history[index - 1]?.sequence ?? sequence - 1) ? [[index, round]] : []
+  })
+}
+
 let pointer // Where the pointer or the arrow keys have put the cursor, in pixels from the left.
 
 function drawCurve(snapshot, bands, { phased, complete }) {
@@ -107,9 +117,8 @@ function drawCurve(snapshot, bands, { phased, complete }) {
   for (const value of new Set([0, bands.spec_max, bands.react_min, 1])) {
     parts.push(svg('text', { x: left - 7, y: y(value) + 4, 'text-anchor': 'end' }, String(value)))
   }
-  const every = Math.ceil((history.length * 72) / (right - left))
-  for (let index = history.length - 1; index >= 0; index -= every) {
-    parts.push(svg('text', { x: x(index), y: height - 6, 'text-anchor': 'middle' }, whole(history[index].sequence)))
+  for (const [index, sequence] of ticks(history, (right - left) / 64)) {
+    parts.push(svg('text', { x: x(index), y: height - 6, 'text-anchor': 'middle' }, whole(sequence)))
   }
   if (phased) parts.push(svg('text', { x: right + 10, y: bottom + 14 }, say('phase')), ...phaseStrip(history, x, bottom + 7))
   const cursor = svg('g', {})

@@ -48,7 +48,7 @@ const WORDS = {
   mixedMeaning: ['Both kinds of wording', '两种措辞混用'],
   reactMeaning: ['Mostly “let me”', '以“let me / 让我”为主'],
   noMarkers: ['No markers in the window', '窗口内没有标记词'],
-  noBaseline: ['Building a baseline: {0} of {1} blocks', '正在建立基线：{0} / {1} 个块'],
+  noBaseline: ['Baseline: {0} of {1} blocks so far', '正在建立基线：{0} / {1} 个块'],
   healthy: ['healthy', '正常'],
   warning: ['warning', '警告'],
   critical: ['critical', '严重'],

@@ -1,0 +1,144 @@
+"""The monitor's page in Chromium."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from pytest_tool_surface.cli import main
+from tests.monitor.support import MIXED, ON, REACT, SPEC, TRACES, serving, write_blocks
+
+MARKUP = "</script><img src=x onerror=alert(1)> {0} $& a/b#c?d"
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """Any script error, refused resource or request to another address fails the test."""
+    page, faults = browser.new_page(locale="en-US"), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    own = ("http://127.0.0.1:", "file:", "data:")
+    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def api(tmp_path):
+    with serving(tmp_path) as client:
+        yield client
+
+
+def test_the_curve_moves_on_a_push_and_the_switch_decides_on_interventions(page, api):
+    page.goto(api.url)
+    expect(page.get_by_text("No reasoning has arrived yet")).to_be_visible()
+    expect(page.get_by_text("Nothing shows yet that intervening helps")).to_be_visible()
+    api.push("task", [SPEC] * 12)
+    expect(page.locator("#facts")).to_contain_text("12 blocks")
+    expect(page.locator("#verdict .chip")).to_have_text("spec")
+    end = page.locator("#curve .dot")
+    low = end.bounding_box()["y"]
+    api.push("task", [REACT] * 18)
+    expect(page.locator("#gauge .value")).to_have_text("0.86")
+    assert float(end.get_attribute("cy")) < low - page.locator("#curve").bounding_box()["y"] - 100
+    expect(page.locator("#curve .mark")).to_have_count(0)
+
+    switch = page.get_by_role("switch")
+    expect(switch).not_to_be_checked()
+    switch.click()
+    expect(switch).to_be_checked()
+    assert api.get("intervention")["enabled"] is True
+    api.push("task", [REACT])
+    expect(page.locator("#curve .mark")).to_have_text("L2")
+    expect(page.locator("#sent")).to_contain_text("waiting")
+    switch.click()
+    expect(page.locator("#sent")).to_contain_text("withdrawn")
+
+    page.locator("#curve").press("ArrowLeft")
+    expect(page.locator("#tip")).to_contain_text("Block 31")
+
+
+def test_settings_are_applied_refused_and_reset(page, api):
+    api.push("task", [MIXED] * 12)
+    page.goto(api.url)
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_label("Spec is below").fill("0.9")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#settings-result")).to_contain_text("must not be above")
+    page.get_by_label("Spec is below").fill("0.4")
+    page.get_by_label("Between hints").fill("1.5")
+    page.get_by_label("Resets in a session").fill("")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#yaml")).to_contain_text("spec_max: 0.4")
+    assert api.get("config/changes")["changes"] == {
+        "bands": {"spec_max": 0.4},
+        "intervention": {"max_resets": None, "cooldowns": {"L1_ms": 1500}},
+    }
+    expect(page.locator("#gauge")).to_contain_text("0.4")
+    page.get_by_role("button", name="Reset to defaults").click()
+    expect(page.get_by_label("Spec is below")).to_have_value("0.2")
+    assert api.get("config")["intervention"]["max_resets"] == 3
+
+
+def test_language_theme_and_bar_survive_a_reload(page, api):
+    api.push("task", [MIXED] * 12)
+    page.emulate_media(color_scheme="dark")
+    page.goto(api.url)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 24)")
+    for name in ("Light", "中文", "精简"):
+        page.get_by_role("button", name=name).click()
+    page.reload()
+    expect(page.locator("#bar-band")).to_have_text("混合")
+    expect(page.locator("#bar-ratio")).to_have_text("0.33")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
+    assert page.locator("body").bounding_box()["height"] < 80
+    page.get_by_role("button", name="展开").click()
+    expect(page.locator("#now")).to_contain_text("两种措辞混用")
+    assert not re.search("undefined|NaN|null", page.locator("body").inner_text())
+
+
+def test_a_session_id_stays_text_and_can_be_reset_in_a_narrow_window(page, api):
+    api.push(MARKUP, [SPEC])
+    api.post("sessions/empty/register")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(api.url)
+    expect(page.locator("#name")).to_have_text("empty")
+    page.get_by_title(MARKUP).click()
+    expect(page.locator("#name")).to_have_text(MARKUP)
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Reset now").click()
+    expect(page.locator("#sent")).to_contain_text("asked for")
+    expect(page.locator("img")).to_have_count(0)
+    assert page.locator("html").evaluate("root => root.scrollWidth") == 360
+
+
+def test_the_page_says_when_the_monitor_is_gone_and_finds_it_again(page, tmp_path):
+    with serving(tmp_path) as api:
+        page.goto(api.url)
+        expect(page.get_by_role("switch")).to_be_enabled()
+    expect(page.locator("#status")).to_contain_text("offline")
+    expect(page.get_by_role("switch")).to_be_disabled()
+    with serving(tmp_path, ON, port=api.port):
+        expect(page.get_by_role("switch")).to_be_checked()
+
+
+def test_a_replay_is_a_standalone_page(page, tmp_path):
+    blocks = write_blocks(tmp_path / "blocks.jsonl", [SPEC], sessionId=MARKUP)
+    blocks.write_text((TRACES / "03-react-to-l3.input.jsonl").read_text() + blocks.read_text())
+    assert main(["replay", str(blocks), "--interventions", "--html", str(tmp_path / "a.html")]) == 0
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator("#curve .mark")).to_have_text(["L1", "L2", "L2", "L3"])
+    expect(page.get_by_role("switch")).to_be_hidden()
+    page.get_by_title(MARKUP).click()
+    expect(page.locator("#name")).to_have_text(MARKUP)
+    expect(page.locator("img")).to_have_count(0)
