@@ -79,3 +79,9 @@ def test_a_folder_of_several_logs_is_not_one_log(tmp_path):
         Log().request(tools("a")).write(tmp_path, session)
     with pytest.raises(SourceError, match="folder with 2 logs; name one log, or use `discover`"):
         observe_log(tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["gone", "x" * 300, "nul\0"])
+def test_a_log_in_a_folder_that_cannot_be_listed_is_our_error(tmp_path, folder):
+    with pytest.raises(SourceError, match=r"does not exist|cannot be read"):
+        observe_log(tmp_path / folder / "session.v4.jsonl")

@@ -1,6 +1,8 @@
 """Harness logs through real pytest, from approval to drift."""
 
+import importlib
 import json
+import pkgutil
 import re
 import shlex
 import shutil
@@ -8,6 +10,7 @@ import shutil
 import pytest
 import yaml
 
+from pytest_tool_surface import plugin
 from pytest_tool_surface.cli import main
 from pytest_tool_surface.core.plan import read_plan
 from tests.dsh.builder import START, Log, code_prompt, declarations, tool, tools
@@ -19,11 +22,13 @@ VERIFY = ["verify", "--workspace-root", ".", "--manifest", "seen.json", "--artif
 
 
 @pytest.fixture(autouse=True)
-def only_our_plugins(monkeypatch):
-    """Loading the others would take most of each run's time."""
+def lean_runs(monkeypatch):
+    """Loading plugins again and again would take most of the time."""
+    for module in pkgutil.iter_modules(plugin.__path__, f"{plugin.__name__}."):
+        importlib.import_module(module.name)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_tool_surface.plugin,xdist.plugin")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:unraisableexception")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:unraisableexception --assert=plain")
 
 
 @pytest.fixture

@@ -152,7 +152,10 @@ def successor(path: Path) -> Path:
     """The log itself, unless a newer harness has carried the session on in a file beside it."""
     if not _LOG_NAME.fullmatch(path.name):
         return path
-    name = _current([sibling.name for sibling in path.parent.glob("session.v*")])
+    try:
+        name = _current([sibling.name for sibling in path.parent.iterdir()])
+    except (OSError, ValueError):
+        return path  # Reading it will say what is wrong.
     return path.with_name(name) if name and _rank(name)[0] > _rank(path.name)[0] else path
 
 
