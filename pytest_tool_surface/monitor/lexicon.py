@@ -52,7 +52,8 @@ class Lexicon:
         text = _APOSTROPHES.sub("'", text)
         lowered = text.lower()
         return [
-            len(term.pattern.findall(text)) if term.clue in lowered else 0 for term in self._terms
+            sum(1 for _ in term.pattern.finditer(text)) if term.clue in lowered else 0
+            for term in self._terms
         ]
 
     def markers(self, counts: Counts) -> tuple[int, int]:

@@ -10,7 +10,7 @@ function drawGauge(ratio, band, bands) {
     const arc = svg('path', { class: `arc ${name} ${name === band ? 'current' : ''}`, d })
     return from ? [arc, text(at(from, 111), String(from), { dy: 4 })] : [arc]
   })
-  parts.push(text([28, 140], '0'), text([212, 140], '1'), text([120, 118], twoPlaces(ratio), { class: 'value' }))
+  parts.push(text([28, 146], '0'), text([212, 146], '1'), text([120, 118], twoPlaces(ratio), { class: 'value' }))
   if (ratio != null) parts.push(svg('circle', { class: 'needle', cx: at(ratio)[0], cy: at(ratio)[1], r: 9 }))
   $('gauge').replaceChildren(...parts)
   $('gauge').setAttribute('aria-label', `${say('ratio')} ${twoPlaces(ratio)}, ${say(band)}`)
