@@ -10,9 +10,8 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    if collection_path == config.rootpath / "tests" / "heavy" and not config.getoption("heavy"):
-        return True
-    return None
+    left_out = ["data"] if config.getoption("heavy") else ["data", "heavy"]
+    return collection_path in [config.rootpath / "tests" / name for name in left_out] or None
 
 
 @pytest.fixture

@@ -18,8 +18,10 @@ _LARGEST_INDEX = 2**32 - 2
 @lru_cache(maxsize=4096)
 def collated(keys: tuple[str, ...]) -> list[str]:
     """Keys that compare equal keep their order. Raises without ICU if the order depends on it."""
-    indexes = sorted((key for key in keys if key.isdigit() and _is_index(key)), key=int)
-    words = [key for key in keys if not _is_index(key)] if indexes else list(keys)
+    indexes, words = [], list(keys)
+    if any(map(str.isdigit, keys)):
+        indexes = sorted(filter(_is_index, keys), key=int)
+        words = [key for key in keys if not _is_index(key)]
     if len(words) > 1:
         words.sort(key=_ascii_key if "".join(words).isascii() else _icu_key())
     return indexes + words

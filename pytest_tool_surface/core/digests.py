@@ -7,6 +7,7 @@ import hashlib
 import hmac
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core import facets
@@ -100,11 +101,16 @@ class V2Digests:
     version = 2
 
     def of(self, purpose: str, data: bytes) -> str:
-        message = b"%s\0%s" % (purpose.encode(), data)
-        return "hmac-sha256:" + hmac.digest(self.salt, message, "sha256").hex()
+        digest = self._keyed.copy()
+        digest.update(b"%s\0%s" % (purpose.encode(), data))
+        return "hmac-sha256:" + digest.hexdigest()
+
+    @cached_property
+    def _keyed(self) -> hmac.HMAC:
+        return hmac.new(self.salt, digestmod="sha256")
 
     def name(self, name: str) -> str:
-        return self.of("name", canonical(name))
+        return self.of("name", name.encode("utf-8", "surrogatepass"))
 
     def hash(self, tool: Tool) -> Hashed:
         settled, orders = facets.settle(tool)

@@ -55,11 +55,14 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 
 def describe_foreign(error: BaseException) -> str:
     """An exception's type and place: all that can be shown of one that is not ours."""
+    import sysconfig
+
     trace, place = error.__traceback__, ""
+    standard = (sysconfig.get_path("stdlib").replace("\\", "/"), "<frozen ")
     while trace is not None:
         path = trace.tb_frame.f_code.co_filename.replace("\\", "/")
         # The last line of the user's own code says more than a library's.
-        if not place or "-packages/" not in path:
+        if not place or not ("-packages/" in path or path.startswith(standard)):
             place = f" at {path.rpartition('/')[2]}:{trace.tb_lineno}"
         trace = trace.tb_next
     return type(error).__name__ + place

@@ -51,7 +51,11 @@ def settle(tool: Tool) -> tuple[Tool, dict[Path, list[str]]]:
             orders[path] = list(properties)
         return schema
 
-    return {**tool, **{key: visit(tool[key], (key,)) for key in SCHEMAS if key in tool}}, orders
+    settled = tool.copy()
+    for key in SCHEMAS:
+        if key in tool:
+            settled[key] = visit(tool[key], (key,))
+    return settled, dict(sorted(orders.items())) if len(orders) > 1 else orders
 
 
 def split(settled: Tool) -> dict[str, dict[Path, Any]]:
@@ -79,17 +83,17 @@ def split(settled: Tool) -> dict[str, dict[Path, Any]]:
 def _map_subschemas(
     schema: dict[str, Any], path: Path, visit: Callable[[Any, Path], Any]
 ) -> dict[str, Any]:
-    """A copy with `visit` applied to each direct subschema, in one order for all equal schemas."""
+    """A copy with `visit` applied to each direct subschema."""
     copy = schema.copy()
-    for keyword in sorted(_HOLDERS.intersection(schema)):
-        held, here = schema[keyword], (*path, keyword)
+    for keyword in filter(_HOLDERS.__contains__, schema):
+        held = schema[keyword]
         if keyword in _BY_NAME:
             if type(held) is dict:
-                copy[keyword] = named = held.copy()
-                for name in sorted(held):
-                    named[name] = visit(held[name], (*here, name))
+                copy[keyword] = {
+                    key: visit(each, (*path, keyword, key)) for key, each in held.items()
+                }
         elif type(held) is list:
-            copy[keyword] = [visit(item, (*here, index)) for index, item in enumerate(held)]
+            copy[keyword] = [visit(each, (*path, keyword, n)) for n, each in enumerate(held)]
         else:
-            copy[keyword] = visit(held, here)
+            copy[keyword] = visit(held, (*path, keyword))
     return copy

@@ -14,6 +14,7 @@ _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 # Files joined by `cat` may each begin with a byte order mark.
 _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")
+_ESCAPE = re.compile(rb'\\[\\"]')
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
@@ -113,11 +114,13 @@ _DECODER = json.JSONDecoder(
 
 def _too_deep(text: str) -> bool:
     """Measure well-formed JSON by its brackets, which is far quicker than walking the value."""
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
-        return False
-    plain = text.encode("utf-8", "ignore").replace(b"\\\\", b"").replace(b'\\"', b"")
+    plain = text.encode("utf-8", "ignore")
+    if b"\\" in plain:
+        plain = _ESCAPE.sub(b"", plain)
     marks = plain.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(marks.split(b'"')[::2])
     for _ in range(MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")
-    return bool(brackets)
+        if not brackets:
+            return False
+    return True

@@ -32,8 +32,10 @@ def read_manifest(data: bytes | str, *, strict: bool = False) -> Manifest:
         if strict:  # A credential outranks every other fault.
             _refuse_secrets(document)
         raise
-    # Ids are printed. Tool text is searched when it is judged, where a plan can allow an example.
-    _refuse_secrets([*manifest.surface_ids, document.get("proofId"), manifest.revision])
+    # Tool text is searched when it is judged, where a plan can allow an example.
+    entries = [*document["approvedSurfaces"], *document.get("observations", ())]
+    ids = {str(entry.get(key)) for entry in entries for key in ("surfaceId", *DIMENSION_KEYS)}
+    _refuse_secrets([*ids, document.get("proofId"), manifest.revision])
     return manifest
 
 

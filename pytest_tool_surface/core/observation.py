@@ -28,7 +28,8 @@ class Observation:
     dimensions: Dimensions | None = None
     revision: str | None = field(default=None, repr=False)
     recorded_at: int | None = None
-    # When a stretch of a harness log began, which tells those since an approval from those before.
+    # When a stretch of a harness log last gained something, which tells the stretches since an
+    # approval from those before it.
     began_at: int | None = None
     sequence: int = 0
     # Set where one stretch of a log cannot be judged, so that the others still can.

@@ -71,28 +71,33 @@ _SETTING = re.compile(r"[a-z]{0,15}(?:[-_ ]?[A-Z][a-z]{2,15}|[-_ ][a-z]{0,15})*|
 _VALUE_KEYWORDS = ("default", "const", "example", "examples")
 _NAME_LISTS = ("dependentRequired", "dependencies")
 
-# Lower-case JSON in which none of these is found holds nothing that the rules above would find.
-# Each begins with a rare or literal character, which is what makes a search quick.
-_HINTS = tuple(
+# JSON in which none of these is found holds nothing that the rules above would find. A pattern
+# that begins with one literal character is searched for far more quickly than any other.
+_SK = rb"(?<=[^a-z]sk.)|(?<=\\.sk.)|(?<=\\u....sk.)"
+_LOWER_CASE_HINTS = [
     re.compile(pattern).search
     for pattern in (
         rb"b(?:earer|asic)[ \\]",
-        rb"-(?:(?<=sk-)|(?<=pat-)|(?<=xox.-)|(?<=xai-)|----begin)",
-        rb"_(?:(?<=[sr]k_)|(?<=gh._)|(?<=pat_)|(?<=hf_)|(?<=npm_))",
-        rb'":(?:(?<=word":)|(?<=sswd":)|(?<=rase":)|(?<=cret":)|(?<=key":)|(?<=oken":)|(?<=auth":)'
-        rb'|(?<=zation":)|(?<=okie":)|(?<=tial":)|(?<=tials":))',
-        rb"ia(?<=a[ks]ia)",
-        rb"za(?<=aiza)",
-        rb"j(?<=eyj)",
-        rb"@",
+        rb"-(?:%s|(?<=pat-)|(?<=xox.-)|(?<=xai-)|(?<=sk-)(?:ant|proj)|----begin)" % _SK,
+        rb"_(?<=[kpousrtfm]_)(?:%s|(?<=gh._)|(?<=pat_)|(?:live|test)_|[a-z0-9]{30})" % _SK,
+        rb':(?<=[dethnlsy]":)(?:(?<=word":)|(?<=sswd":)|(?<=rase":)|(?<=cret":)|(?<=key":)'
+        rb'|(?<=oken":)|(?<=auth":)|(?<=zation":)|(?<=okie":)|(?<=tial":)|(?<=tials":))',
     )
-)
+]
+_CAPITAL_HINT = re.compile(rb"I(?:(?<=A[KS]I)A|(?<=AI)za)").search
 
 
 def may_hold_secret(text: bytes) -> bool:
     """False only if `secret_paths` would find nothing in the value that has this compact JSON."""
     lower = text.lower()
-    return any(hint(lower) for hint in _HINTS)
+    for hint in _LOWER_CASE_HINTS:
+        if hint(lower):
+            return True
+    return (
+        (b"@" in text and b"://" in text)
+        or (b"J" in text and b"eyJ" in text)
+        or (b"I" in text and _CAPITAL_HINT(text) is not None)
+    )
 
 
 def holds_secret(value: Any) -> bool:
@@ -119,7 +124,7 @@ def secret_paths(value: Any, path: Path = ()) -> Iterator[Path]:
 
 
 def _is_shaped(text: str) -> bool:
-    return len(text) > 5 and any(
+    return len(text) > 7 and any(
         test(found) for pattern, test in _SHAPES for found in pattern.findall(text)
     )
 

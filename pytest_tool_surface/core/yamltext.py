@@ -18,6 +18,7 @@ _TYPED = {_TAG + name for name in ("null", "bool", "int", "float")}
 # Dates stay text: whoever reads one accepts more spellings than YAML does.
 _TEXT = {_TAG + name for name in ("str", "timestamp", "value", "merge")}
 _SHOWN_PROBLEMS = 5
+_TOO_DEEP = f"nested more than {MAX_DEPTH} deep; flatten it"
 
 _Members = dict[str, tuple[yaml.Node, yaml.Node]]
 
@@ -77,6 +78,8 @@ def parse_yaml(data: bytes, code: str, what: str) -> Document:
         problem = f", {error}"
     except yaml.MarkedYAMLError as error:
         mark: Any = error.problem_mark or error.context_mark
+        if "depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit first.
+            raise InvalidInputError(code, f"{what}, line {mark.line + 1}: {_TOO_DEEP}") from None
         problem = (
             f", line {mark.line + 1}, column {mark.column + 1}: not YAML; indent with spaces, and "
             "put text that has any of * : # \\ in single quotes"
@@ -111,7 +114,7 @@ def _measure(data: bytes) -> None:
             size, height = anchors[event.anchor]
             nodes, heights[-1] = nodes + size, max(heights[-1], height)
         if len(opened) + heights[-1] > MAX_DEPTH:
-            raise _RefusedError(event.start_mark, f"nested more than {MAX_DEPTH} deep; flatten it")
+            raise _RefusedError(event.start_mark, _TOO_DEEP)
         if nodes > MAX_NODES:
             raise _RefusedError(event.start_mark, f"over {MAX_NODES:,} values; split the file")
 

@@ -43,7 +43,9 @@ class SurfaceFile(pytest.File):
         for surface_id in subject.surface_ids:
             source = subject.planned(surface_id).source
             kind = LiveItem if source and source.live else SurfaceItem
-            yield kind.from_parent(home, name=surface_id, manifest=manifest, subject=subject)
+            item = kind.from_parent(home, name=surface_id, manifest=manifest, subject=subject)
+            item.path = self.path  # One that exists, or pytest would find no conftest.py for it.
+            yield item
 
     def _selected_names(self) -> list[str]:
         """What `FILE::NAME` arguments ask for, which pytest would otherwise call not found."""

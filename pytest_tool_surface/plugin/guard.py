@@ -1,7 +1,10 @@
 """The boundary at which an exception loses its text, its frames and its causes."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
 
 from pytest_tool_surface.core.errors import SurfaceError, describe_foreign
 
@@ -20,3 +23,11 @@ def attempt(work: Callable[[], _T]) -> _T | SurfaceError:
     except KeyboardInterrupt:
         pass
     raise KeyboardInterrupt
+
+
+def message_only(excinfo: pytest.ExceptionInfo[BaseException], path: Path) -> Any:
+    """The message alone: no frames, no locals, and no class name ahead of the categories."""
+    shown: Any = excinfo.getrepr(style="value", chain=False)
+    shown.reprcrash.path, shown.reprcrash.lineno = str(path), 1
+    shown.reprcrash.message = str(excinfo.value)
+    return shown

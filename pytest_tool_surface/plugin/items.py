@@ -14,7 +14,7 @@ from pytest_tool_surface.core.times import utc_date
 from pytest_tool_surface.core.verdict import Verdict, failed, judge
 from pytest_tool_surface.core.xfail import evaluate_xfail
 from pytest_tool_surface.plugin import wording
-from pytest_tool_surface.plugin.guard import attempt
+from pytest_tool_surface.plugin.guard import attempt, message_only
 from pytest_tool_surface.plugin.state import RUN
 
 Seen = list[Observation] | SourceError
@@ -30,7 +30,11 @@ class SurfaceItem(pytest.Item):
         self.add_marker("tool_surface")
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self.path.name}::{self.name}"
+        file = self.parent or self
+        return file.path, 0, f"[surface] {file.path.name}::{self.name}"
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return message_only(excinfo, self.path)
 
     def runtest(self) -> None:
         subject = self.subject

@@ -160,7 +160,7 @@ def _capture_by_twin(item: LiveItem, subject: Subject) -> list[Observation] | So
     twin = LiveItem.from_parent(
         item.parent, name=item.name, manifest=item.manifest, subject=subject
     )
-    twin.is_twin, twin.own_markers[:] = True, item.own_markers
+    twin.is_twin, twin.path, twin.own_markers[:] = True, item.path, item.own_markers
     seen: list[Observation] | SourceError = []
 
     def capture() -> None:

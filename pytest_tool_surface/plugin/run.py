@@ -10,6 +10,7 @@ import pytest
 from pytest_tool_surface.check.subject import Subject, plan_paths
 from pytest_tool_surface.core.categories import listing
 from pytest_tool_surface.core.errors import DriftError, SurfaceError
+from pytest_tool_surface.plugin.guard import message_only
 from pytest_tool_surface.plugin.items import LiveItem, SurfaceItem, source_failure
 from pytest_tool_surface.plugin.reporter import ATTACHMENT
 from pytest_tool_surface.plugin.state import RUN, Run
@@ -60,14 +61,11 @@ class _Results:
         report = yield
         if not isinstance(item, SurfaceItem):
             return report
-        error = call.excinfo.value if call.excinfo else None
-        if call.excinfo and isinstance(error, SurfaceError):
-            if report.skipped and not isinstance(error, DriftError):  # A mark excuses no fault.
-                report.outcome = "failed"
+        if call.excinfo and isinstance(call.excinfo.value, SurfaceError):
+            if report.skipped and not call.excinfo.errisinstance(DriftError):
+                report.outcome = "failed"  # An xfail mark excuses no fault.
                 vars(report).pop("wasxfail", None)
-            report.longrepr = _plain(call.excinfo, item.path)
-        elif call.excinfo and report.skipped and hasattr(report, "wasxfail"):
-            report.longrepr = _plain(call.excinfo, item.path)
+            report.longrepr = message_only(call.excinfo, item.path)  # In any phase.
         _update_row(item, report)
         # Replaced, not appended: a rerun must not keep the properties of the attempt before.
         others = [each for each in item.user_properties if not each[0].startswith(_PROPERTY)]
@@ -86,14 +84,6 @@ class _Results:
             self._announced.add(item.manifest)
         row = {"surfaceId": item.name, **item.row} if isinstance(subject, Subject) else None
         return {"path": str(item.manifest), "manifest": manifest, "row": row}
-
-
-def _plain(excinfo: pytest.ExceptionInfo[BaseException], path: Path) -> Any:
-    """The message alone: no frames, no locals, and no class name ahead of the categories."""
-    shown: Any = excinfo.getrepr(style="value", chain=False)
-    shown.reprcrash.path, shown.reprcrash.lineno = str(path), 1
-    shown.reprcrash.message = str(excinfo.value)
-    return shown
 
 
 def _update_row(item: SurfaceItem, report: pytest.TestReport) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.monitor.trajectory import judge, read_trajectory
-from pytest_tool_surface.plugin.guard import attempt
+from pytest_tool_surface.plugin.guard import attempt, message_only
 
 
 class TrajectoryFile(pytest.File):
@@ -37,9 +37,7 @@ class TrajectoryItem(pytest.Item):
             pytest.skip(f"{self.name}: {verdict}")  # The summary of skips names no test.
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        shown: Any = excinfo.getrepr(style="value", chain=False)
-        shown.reprcrash.message = str(excinfo.value)  # No class name ahead of the counts.
-        return shown
+        return message_only(excinfo, self.path)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"trajectory {self.name}"
+        return self.path, 0, f"[trajectory] {self.name}"

@@ -154,6 +154,7 @@ class Approval:
         check = judge(self.manifest, surface_id, planned, [newest], demands)
         if check.findings:
             verdict.findings |= check.findings
+            verdict.notes = check.notes
             return f"approval cannot mend {', '.join(check.categories)}"
         if again and judge(self.manifest, surface_id, planned, [again], demands).findings:
             verdict.add([("unstable-observation", None)])

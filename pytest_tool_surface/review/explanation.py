@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from pytest_tool_surface.check.subject import Subject
 from pytest_tool_surface.core import categories
@@ -58,6 +59,7 @@ class Column:
     manifest_name: str
     verdict: Verdict
     states: dict[str, str]
+    has_changes: bool  # Some drift, such as stale evidence, has no text to show.
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,9 +79,10 @@ def explain(surfaces: Sequence[Reviewed]) -> Explanation:
         if verdict.findings and each.lock:
             old = pool.old_text(each.lock, load_texts(each.subject, verdict.surface_id, each.lock))
         label = f"{each.manifest_name}::" * several + verdict.surface_id
-        for change in _changes(each, old) if verdict.findings else ():
+        found = list(_changes(each, old)) if verdict.findings else []
+        for change in found:
             where[change][label] = None
-        columns.append(Column(each.manifest_name, verdict, _states(each, old)))
+        columns.append(Column(each.manifest_name, verdict, _states(each, old), bool(found)))
     by_surfaces = defaultdict(list)
     for change, labels in where.items():
         by_surfaces[tuple(labels)].append(change)
@@ -98,11 +101,15 @@ class _Pool:
         digests = lock.digests
         if digests not in self._by_name:
             self._by_name[digests] = _by_name_hash(digests, self._observations)
-        sources = _by_name_hash(digests, saved), self._by_name[digests]
+        kept = _by_name_hash(digests, saved)
         names, tools = {}, {}
         for row in lock.rows:
             name = row["nameHash"]
-            for tool in (tool for source in sources for tool in source.get(name, ())):
+            # Approval has searched what it saved for credentials, and nobody has the rest.
+            elsewhere = (
+                each for each in self._by_name[digests].get(name, ()) if not holds_secret(each)
+            )
+            for tool in chain(kept.get(name, ()), elsewhere):
                 names[name] = tool["name"]
                 found = digests.hash(tool).row
                 if all(found.get(key) == row.get(key) for key in ("schemaHash", "parameterOrder")):

@@ -30,11 +30,8 @@ def render(explanation: Explanation, width: int) -> list[Line]:
     lines: list[Line] = [] if drifted else [[("same", "Nothing: every surface matches its lock.")]]
     for change, surfaces in explanation.changes:
         lines += _change(change, surfaces, width)
-    if not explanation.changes:
-        lines += [
-            [("name", each.verdict.surface_id), ("same", f": {listing(each.verdict.categories)}")]
-            for each in drifted
-        ]
+    for verdict in (column.verdict for column in drifted if not column.has_changes):
+        lines.append([("name", verdict.surface_id), ("same", f": {listing(verdict.categories)}")])
     if any(change.lacks_old for change, _ in explanation.changes):
         lines += [[], *_wrap([("same", HOW_TO_GET_OLD_TEXT)], width, "")]
     return lines
@@ -89,7 +86,7 @@ def _wrap(segments: Line, width: int, gutter: str) -> Iterator[Line]:
     for kind, text in segments:
         for piece in _PIECE.findall(text):
             if piece == "\n" or (used > len(gutter) and used + len(piece.rstrip()) >= width):
-                yield line
+                yield [*line[:-1], (line[-1][0], line[-1][1].rstrip(" "))] if line else line
                 line, used = [("gap", gutter)], len(gutter)
             if piece != "\n":
                 joined = line.pop()[1] + piece if line and line[-1][0] == kind else piece

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
 from pytest_tool_surface.sources.dsh.declarations import RUN_CODE, Declarations
+from pytest_tool_surface.sources.shapes import invalid
 
 
 class Requests:
@@ -15,15 +17,20 @@ class Requests:
         self._union = ToolUnion()
         self._declarations = Declarations()
 
-    def add(self, tools: list[Tool], body: Any = None) -> None:
+    def add(self, tools: list[Tool], body: Any) -> bool:
+        """Whether one of `tools` is new."""
+        known = len(self._union.tools)
         self._union.add(tools)
+        if len(self._union.tools) > MAX_TOOLS:
+            raise invalid(f"more than {MAX_TOOLS} tools; split the surface")
         if isinstance(body, dict) and any(tool["name"] == RUN_CODE for tool in tools):
             self._declarations.add("\n".join(_system_texts(body)))
+        return len(self._union.tools) > known
 
     def observation(self) -> Observation:
         union, declarations = self._union, self._declarations
         # Any agent may have a tool of that name, and its prompt is not ours to lock.
-        coded = [tool["name"] for tool in union.tools] == [RUN_CODE]
+        coded = declarations.has_block or [tool["name"] for tool in union.tools] == [RUN_CODE]
         return Observation(
             tuple(union.tools),
             (declarations.text or None) if coded else None,
@@ -32,14 +39,16 @@ class Requests:
 
 
 def _system_texts(body: dict[str, Any]) -> Iterator[str]:
-    messages = body.get("messages")
-    contents = [body.get("system")] + [
+    prompts = [body.get("system"), body.get("instructions")]
+    prompts += [
         message.get("content")
-        for message in (messages if isinstance(messages, list) else ())
-        if isinstance(message, dict) and message.get("role") in ("system", "developer")
+        for message in _objects(body.get("messages")) + _objects(body.get("input"))
+        if message.get("role") in ("system", "developer")
     ]
-    for content in contents:
-        for part in content if isinstance(content, list) else [content]:
-            text = part.get("text") if isinstance(part, dict) else part
-            if isinstance(text, str):
-                yield text
+    for prompt in prompts:
+        texts = [prompt, *(part.get("text") for part in _objects(prompt))]
+        yield from (text for text in texts if isinstance(text, str))
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -8,7 +8,6 @@ from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.jsontext import parse_json, parse_json_sequence
-from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import DIMENSION_KEYS, Dimensions, Observation
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.core.validation import problems
@@ -18,6 +17,9 @@ from pytest_tool_surface.storage.files import read_file
 
 # What marks a request to a model, whose `instructions` are a prompt and no tool text.
 _REQUEST_KEYS = {"model", "modelId", "messages", "input", "contents"}
+# A request may have no tools, and an MCP exchange has other messages than its listing.
+_TOOLLESS_KEYS = _REQUEST_KEYS | {"capabilities", "instructions", "protocolVersion"}
+_NO_TOOLS = "found no tools: expected a list of them in [ ], a response or a request body"
 _STAMP_KEYS = (*DIMENSION_KEYS, "deploymentRevision", "recordedAt")
 
 
@@ -57,6 +59,9 @@ def observe_values(values: list[Any]) -> Observation:
             stamps.append({key: body[key] for key in _STAMP_KEYS if key in body})
             texts.add(_instructions(body))
         if tools is None:
+            # Beside lines that hold lists, what we cannot place would pass unread.
+            if _TOOLLESS_KEYS.isdisjoint(body):
+                raise invalid(_NO_TOOLS)
             continue
         listed = True
         pages += tools
@@ -65,12 +70,10 @@ def observe_values(values: list[Any]) -> Observation:
             requests.add(pages, body)
             pages = []
     if not listed:
-        raise invalid("found no tools: expected a list of them, a response or a request body")
+        raise invalid(_NO_TOOLS)
     if cursor is not None:
         raise SourceError("the listing ends with a cursor, so a page is unread; save every page")
     seen = requests.observation()
-    if len(seen.tools) > MAX_TOOLS:
-        raise invalid(f"more than {MAX_TOOLS} tools; split the surface")
     texts = (texts | {seen.instructions}) - {None, ""}
     unstable = seen.unstable or len(texts) > 1
     return _stamped(Observation(seen.tools, min(texts, default=None), unstable=unstable), stamps)
@@ -78,15 +81,14 @@ def observe_values(values: list[Any]) -> Observation:
 
 def _unwrap(value: Any) -> Any:
     if not isinstance(value, dict | list):
-        raise invalid("expected a list of tools, a response or a request body")
+        raise invalid(_NO_TOOLS)
     if isinstance(value, dict) and "tools" not in value:
         if value.get("error") is not None:
             raise SourceError("the saved response is an error; save a successful one")
         if isinstance(value.get("result"), dict):
-            return value["result"]
-        # Beside lines that hold lists, ignoring a lone tool would pass it unread.
-        if "name" in value or "function" in value:
-            raise invalid("found a tool outside a list; put the tools in [ ]")
+            value = value["result"]
+    if isinstance(value, dict) and value.get("resultType", "complete") != "complete":
+        raise SourceError("the saved response is not complete; save a successful one")
     return value
 
 

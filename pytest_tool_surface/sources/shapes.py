@@ -17,8 +17,8 @@ _SPELLINGS = {
 }
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
 _LABELS = ("server_label", "mcp_server_name")
-_CREDENTIALS = ("authorization", "headers")
-# Gemini names a built-in tool by its key; these keys are a function that lacks its name.
+_CREDENTIALS = ("authorization", "authorization_token", "headers")
+# A built-in tool may be named by its key, but these keys are a function that lacks its name.
 _FUNCTION_FIELDS = {"name", "description", "annotations", "function", *_SPELLINGS}.union(
     *_SPELLINGS.values()
 )
@@ -43,8 +43,16 @@ def tools_in_request(body: Any) -> list[Tool] | None:
             if isinstance(item, dict)
             and item.get("type") in ("additional_tools", "tool_search_output")
         ]
+    places.append(_hosted(body) or None)
     lists = [place for place in places if place is not None]
     return [tool for entries in lists for tool in normalise(entries)] if lists else None
+
+
+def _hosted(body: dict[str, Any]) -> list[Any]:
+    """Tools that a request switches on outside its list."""
+    servers, search = body.get("mcp_servers"), body.get("web_search_options")
+    entries: list[Any] = [] if search is None else [{"web_search_options": search}]
+    return entries + ([{"mcp_servers": servers}] if servers else [])
 
 
 def normalise(entries: Any) -> list[Tool]:
@@ -80,17 +88,17 @@ def _tools(entry: Any, number: int) -> Iterator[Tool]:
     elif isinstance(entry.get("systemTool"), dict):
         yield _named({"type": "systemTool", **_unwrap(entry, "systemTool")}, number)
     elif entry.keys() != {"cachePoint"}:
-        yield from _gemini_tools(entry, number)
+        yield from _keyed_tools(entry, number)
 
 
-def _gemini_tools(entry: dict[str, Any], number: int) -> Iterator[Tool]:
+def _keyed_tools(entry: dict[str, Any], number: int) -> Iterator[Tool]:
     for key, value in entry.items():
         if value is None:  # How the SDK dumps a tool that is not in use.
             continue
         if key in _DECLARATIONS:
             yield from normalise(value)
         elif key in ("mcpServers", "mcp_servers"):
-            yield {"name": f"<{key}>", "settings": _without_headers(value)}
+            yield {"name": f"<{key}>", "settings": _without_credentials(value)}
         elif isinstance(value, dict) and key not in _FUNCTION_FIELDS:
             yield {"name": f"<{key}>", "settings": value}
         else:
@@ -127,9 +135,11 @@ def _without(entry: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if key not in keys}
 
 
-def _without_headers(value: Any) -> Any:
+def _without_credentials(value: Any) -> Any:
     if isinstance(value, list):
-        return [_without_headers(item) for item in value]
+        return [_without_credentials(item) for item in value]
     if isinstance(value, dict):
-        return {key: _without_headers(item) for key, item in _without(value, _CREDENTIALS).items()}
+        return {
+            key: _without_credentials(item) for key, item in _without(value, _CREDENTIALS).items()
+        }
     return value

@@ -156,7 +156,7 @@ def test_the_page_never_takes_the_place_of_the_log(run):
 
 
 KEYS = st.sampled_from(
-    "type text reasoning sequence timestamp label version data message content".split()  # noqa: SIM905
+    "type text reasoning sequence timestamp label version data message content".split()
 )
 WORDS = st.sampled_from([SECRET, "session", "reasoning", "reasoning_block", "0001-01-01", "\ud800"])
 VALUES = st.recursive(

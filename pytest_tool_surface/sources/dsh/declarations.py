@@ -22,6 +22,10 @@ class Declarations:
         self._blocks_differ = self._bare_differ = False
 
     @property
+    def has_block(self) -> bool:
+        return self._block is not None
+
+    @property
     def text(self) -> str | None:
         return self._bare if self._block is None else self._block
 

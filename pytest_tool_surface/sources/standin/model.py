@@ -2,18 +2,15 @@
 
 import re
 import threading
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.jsontext import parse_json
-from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import Observation
-from pytest_tool_surface.core.union import ToolUnion
-from pytest_tool_surface.sources.dsh.declarations import RUN_CODE, Declarations
 from pytest_tool_surface.sources.process import Output
-from pytest_tool_surface.sources.shapes import invalid, tools_in_request
+from pytest_tool_surface.sources.requests import Requests
+from pytest_tool_surface.sources.shapes import tools_in_request
 from pytest_tool_surface.sources.standin.replies import Reply, generation, preliminary, refusal
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig)"\s*:')
@@ -32,8 +29,7 @@ class Model:
         self._stop_after = stop_after
         self._closed = False
         self._output = output
-        self._union = ToolUnion()
-        self._declarations = Declarations()
+        self._shown = Requests()
         self._lock = threading.RLock()
 
     @property
@@ -46,8 +42,7 @@ class Model:
             self._closed = True
 
     def observation(self) -> Observation:
-        unstable = self._union.unstable or self._declarations.unstable
-        return Observation(tuple(self._union.tools), self._declarations.text, unstable=unstable)
+        return self._shown.observation()
 
     def fail(self, fault: SourceError) -> None:
         with self._lock:
@@ -85,31 +80,9 @@ class Model:
     def _note(self, body: dict[str, Any]) -> None:
         self.requests += 1
         if tools := tools_in_request(body):
-            known = len(self._union.tools)
-            self._union.add(tools)
-            if len(self._union.tools) > known:
+            if self._shown.add(tools, body):
                 self.last_news = self.requests_with_tools + 1
-            if len(self._union.tools) > MAX_TOOLS:
-                raise invalid(f"more than {MAX_TOOLS} tools; split the surface")
-            if any(tool["name"] == RUN_CODE for tool in tools):
-                self._declarations.add("\n".join(_system_texts(body)))
             self.requests_with_tools += 1  # Last, because it can end the run.
-
-
-def _system_texts(body: dict[str, Any]) -> Iterator[str]:
-    prompts = [body.get("system"), body.get("instructions")]
-    prompts += [
-        message.get("content")
-        for message in _objects(body.get("messages")) + _objects(body.get("input"))
-        if message.get("role") in ("system", "developer")
-    ]
-    for prompt in prompts:
-        texts = [prompt, *(part.get("text") for part in _objects(prompt))]
-        yield from (text for text in texts if isinstance(text, str))
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _parse(content: bytes) -> dict[str, Any]:

@@ -1,0 +1,137 @@
+"""The plugin's speed, as ratios within one run: `python -m tests.benchmarks.surfaces [NAME...]`."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from pytest_tool_surface.check.offline import verify_json
+from pytest_tool_surface.core.collation import collated
+from tests.benchmarks.catalog import make_tools, mean_size
+from tests.builders import v1_manifest
+
+PLUGIN = ("-p", "pytest_tool_surface.plugin")
+SNAPSHOT_TEST = """
+import json, pathlib, pytest
+from syrupy.extensions.json import JSONSnapshotExtension
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in pathlib.Path("tools").iterdir()))
+def test_surface(name, snapshot):
+    tools = json.loads(pathlib.Path("tools", name + ".json").read_bytes())
+    assert tools == snapshot(extension_class=JSONSnapshotExtension)
+"""
+
+
+def run_pytest(folder, *arguments):
+    """Seconds and peak megabytes of a passing run that loads no plugin but those named."""
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = [sys.executable, "-m", "pytest", "-q", *arguments]
+    began = time.perf_counter()
+    child = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = status
+    assert status == 0, f"{command} failed in {folder}"
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def fastest(rounds, *jobs):
+    """Taking turns, so that a busy moment costs each job alike."""
+    return [
+        min(each) for each in zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)
+    ]
+
+
+def project(root, surfaces, tools, surfaces_a_file=640):
+    folder = Path(tempfile.mkdtemp(dir=root))
+    (folder / "tools").mkdir()
+    for index in range(surfaces):
+        (folder / f"tools/s{index}.json").write_text(json.dumps(make_tools(tools, index)))
+        with (folder / f"agent{index // surfaces_a_file}.surface.yaml").open("a") as plan:
+            plan.write("" if index % surfaces_a_file else "surfaces:\n")
+            plan.write(f"  s{index}: {{source: {{file: tools/s{index}.json}}}}\n")
+    run_pytest(folder, *PLUGIN, "--surface-approve")
+    return folder
+
+
+def snapshots(root):
+    for surfaces, tools in ((640, 20), (1, 4096)):
+        folder = project(root, surfaces, tools)
+        (folder / "test_snapshots.py").write_text(SNAPSHOT_TEST)
+        syrupy = ("-p", "syrupy", "test_snapshots.py")
+        run_pytest(folder, *syrupy, "--snapshot-update")
+        (ours, _), (theirs, _) = fastest(
+            7,
+            lambda folder=folder: run_pytest(folder, *PLUGIN, "agent0.surface.json"),
+            lambda folder=folder, syrupy=syrupy: run_pytest(folder, *syrupy),
+        )
+        print(
+            f"{surfaces} x {tools} tools: {ours:.2f} s, syrupy {theirs:.2f} s: {ours / theirs:.2f}"
+        )
+
+
+def v1_bytes(megabytes):
+    surfaces = {}
+    for index in range(megabytes // 4 * 4):
+        tools = make_tools(800, index)
+        surfaces[f"s{index}"] = [{k: v for k, v in t.items() if k != "annotations"} for t in tools]
+    return json.dumps(v1_manifest(surfaces), separators=(",", ":")).encode()
+
+
+def seconds(work, data):
+    collated.cache_clear()
+    began = time.perf_counter()
+    work(data)
+    return time.perf_counter() - began
+
+
+def verify(_):
+    def ours(data):
+        assert verify_json(data)["verdict"] == "conformant"
+
+    def floor(data):
+        json.loads(data)
+        hashlib.sha256(data).digest()
+
+    for data in map(v1_bytes, (4, 40)):
+        jobs = [lambda work=work, data=data: seconds(work, data) for work in (ours, floor)]
+        verified, least = fastest(9, *jobs)
+        print(
+            f"verify {len(data) / 1e6:.1f} MB: {verified * 1000:.0f} ms, json.loads + SHA-256 "
+            f"{least * 1000:.0f} ms: {verified / least:.1f}"
+        )
+
+
+def idle(root):
+    """By the installed entry point, whose files pytest lists at every start."""
+    for tests in (1, 500):
+        folder = Path(tempfile.mkdtemp(dir=root))
+        (folder / "test_plain.py").write_text(
+            "".join(f"def test_{n}():\n    assert {n} >= 0\n" for n in range(tests))
+        )
+        (loaded, _), (bare, _) = fastest(
+            40,
+            lambda folder=folder: run_pytest(folder, *PLUGIN),
+            lambda folder=folder: run_pytest(folder),
+        )
+        print(
+            f"idle, {tests} tests: {loaded * 1000:.0f} ms, without {bare * 1000:.0f} ms: {loaded / bare:.3f}"
+        )
+
+
+def growth(root):
+    for small, large in (((640, 20), (6400, 20)), ((1, 4096), (10, 4096))):
+        folders = [project(root, *size) for size in (small, large)]
+        one, ten = fastest(3, *(lambda each=each: run_pytest(each, *PLUGIN) for each in folders))
+        print(f"{large} against {small}: time {ten[0] / one[0]:.1f}, memory {ten[1] / one[1]:.1f}")
+
+
+if __name__ == "__main__":
+    print(f"tools of {mean_size(make_tools(1000))} bytes")
+    for name in sys.argv[1:] or ("snapshots", "verify", "idle", "growth"):
+        with tempfile.TemporaryDirectory() as scratch:
+            globals()[name](scratch)

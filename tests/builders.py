@@ -1,0 +1,148 @@
+"""Valid tools, manifests and projects, for a test to change in the one way that it is about."""
+
+import copy
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import yaml
+
+from pytest_tool_surface.core.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.locking import make_lock, observation_entry, v2_document
+from pytest_tool_surface.core.model import Manifest, Planned, Terms
+from pytest_tool_surface.core.observation import Dimensions, Observation
+from pytest_tool_surface.core.verdict import Demands, judge
+
+DATA = Path(__file__).parent / "data"
+DIGESTS = V2Digests(bytes(range(32)))
+THEN = "2026-03-01T12:00:00Z"
+DIMENSIONS = {"agentScope": "default", "permissionMode": "default", "presentationMode": "native"}
+
+
+def tool(name="find", description="Find one order.", **fields):
+    properties = {"order": {"type": "string", "description": "Its number."}, "limit": {}}
+    schema = {"type": "object", "properties": properties, "required": ["order", "limit"]}
+    return {"name": name, "description": description, "inputSchema": schema, **fields}
+
+
+def v1_manifest(locked, observed=None):
+    """Both arguments map a surface id to its tools."""
+    return {
+        "schemaVersion": 1,
+        "proofId": "shop",
+        "deployment": {"revision": "r1"},
+        "evaluationTime": THEN,
+        "policy": {"maxObservationAgeMs": 60_000, "requireStableOrder": True},
+        "approvedSurfaces": [
+            {
+                "surfaceId": name,
+                **DIMENSIONS,
+                "tools": [_v1_row(*each) for each in enumerate(tools)],
+            }
+            for name, tools in locked.items()
+        ],
+        "observations": [
+            {
+                "surfaceId": name,
+                **DIMENSIONS,
+                "deploymentRevision": "r1",
+                "sequence": 1,
+                "recordedAt": THEN,
+                "tools": copy.deepcopy(tools),
+            }
+            for name, tools in (locked if observed is None else observed).items()
+        ],
+    }
+
+
+def _v1_row(position, definition):
+    row = V1Digests().hash(definition).row
+    return {"nameHash": row["nameHash"], "schemaHash": row["schemaHash"], "position": position}
+
+
+def lock(tools, instructions=None, **terms):
+    return make_lock(Observation(tuple(tools), instructions), Dimensions(), Terms(**terms), DIGESTS)
+
+
+def v2_manifest(locked, observed=None, **terms):
+    observations = [
+        observation_entry(name, Observation(tuple(copy.deepcopy(tools))), Dimensions())
+        for name, tools in (locked if observed is None else observed).items()
+    ]
+    locks = {name: lock(tools, **terms) for name, tools in locked.items()}
+    return v2_document(Manifest(DIGESTS), DIGESTS, locks, observations)
+
+
+def drift(before, after, **terms):
+    """The categories of locking one list and observing another."""
+    manifest = Manifest(DIGESTS, {"s": lock(before, **terms)})
+    return judge(manifest, "s", Planned(), [Observation(tuple(after))], Demands(0)).categories
+
+
+class Project:
+    """A folder that real pytest runs in."""
+
+    def __init__(self, pytester):
+        self.pytester, self.path = pytester, pytester.path
+        self.manifest = self.path / "agent.surface.json"
+
+    def write(self, name, value):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        dump = yaml.safe_dump if path.suffix == ".yaml" else json.dumps
+        path.write_bytes((value if isinstance(value, str) else dump(value)).encode())
+        return path
+
+    def show(self, **surfaces):
+        """What the file source of each surface now holds."""
+        for name, tools in surfaces.items():
+            self.write(f"{name}.json", tools)
+
+    def plan(self, surfaces, **top):
+        entries = {
+            name: {"source": {"file": f"{name}.json"}, **more} for name, more in surfaces.items()
+        }
+        self.write("agent.surface.yaml", {"surfaces": entries, **top})
+
+    def lock(self, **surfaces):
+        self.show(**surfaces)
+        self.plan({name: {} for name in surfaces})
+        self.approve().assert_outcomes(passed=len(surfaces))
+
+    def run(self, *arguments):
+        return self.pytester.runpytest("--junitxml=junit.xml", *arguments)
+
+    def spawn(self, *arguments):
+        return self.pytester.runpytest_subprocess("--junitxml=junit.xml", *arguments)
+
+    def approve(self, *arguments):
+        return self.run("--surface-approve", *arguments)
+
+    def explain(self, *arguments):
+        output = self.run("--surface-explain", *arguments).stdout.str()
+        return output.partition("= what changed =")[2].partition("- generated xml")[0]
+
+    def cases(self):
+        tree = ElementTree.parse(self.path / "junit.xml")
+        return {case.get("name"): case for case in tree.iter("testcase")}
+
+    def failures(self):
+        """The first line of each failure in the last run, by surface."""
+        return {
+            name: failure.get("message").splitlines()[0]
+            for name, case in self.cases().items()
+            for failure in case.iter("failure")
+        }
+
+    def take_report(self):
+        (path,) = self.path.glob("tool-surface-reports/*.json")
+        data = path.read_bytes()
+        path.unlink()
+        return data
+
+    def rows(self, *arguments):
+        for old in self.path.glob("tool-surface-reports/*.json"):
+            old.unlink()
+        self.run(*arguments)
+        (manifest,) = json.loads(self.take_report())["manifests"]
+        return {row["surfaceId"]: row for row in manifest["surfaces"]}

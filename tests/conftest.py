@@ -1,0 +1,21 @@
+import jsonschema  # noqa: F401 (pytester unloads what a run imported, and this cannot load twice)
+import mcp.types  # noqa: F401 (likewise)
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.builders import Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=10_000)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(pytester):
+    return Project(pytester)

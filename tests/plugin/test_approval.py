@@ -1,0 +1,268 @@
+import difflib
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+
+from pytest_tool_surface.core.validation import problems
+from tests import strategies
+from tests.builders import tool, v1_manifest
+
+FIND, SEND = tool(annotations={"readOnlyHint": True}), tool("send")
+
+
+def locked(project):
+    return [
+        each["surfaceId"] for each in json.loads(project.manifest.read_bytes())["approvedSurfaces"]
+    ]
+
+
+def refusal(project, *arguments):
+    before = project.manifest.exists() and project.manifest.read_bytes()
+    result = project.run(*(arguments or ["--surface-approve"]))
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    assert (project.manifest.exists() and project.manifest.read_bytes()) == before
+    return result.stdout.str()
+
+
+@settings(max_examples=12)
+@given(strategies.tool_lists)
+def test_approving_then_checking_passes(project, tools):
+    project.lock(a=tools)
+    project.run().assert_outcomes(passed=1)
+    assert not list(problems(json.loads(project.manifest.read_bytes()), "manifest"))
+
+
+def test_an_unchanged_surface_changes_no_byte(project):
+    project.lock(a=[FIND, SEND])
+    saved = project.manifest.read_bytes().replace(b"\n", b"\r\n")
+    project.manifest.write_bytes(saved)
+    project.show(a=[dict(reversed(FIND.items())), SEND])
+    assert "agent.surface.json: unchanged" in project.approve().stdout.str()
+    assert project.manifest.read_bytes() == saved
+
+
+def test_one_changed_tool_is_a_small_diff(project):
+    tools = [tool(f"t{n}") for n in range(20)]
+    project.lock(a=tools, b=tools)
+    before = project.manifest.read_text().splitlines()
+    project.lock(a=[tool("t0", "Other."), *tools[1:]], b=tools[1:])
+    diff = [line[0] for line in difflib.ndiff(before, project.manifest.read_text().splitlines())]
+    assert (diff.count("+"), diff.count("-")) == (2, 2 + 8)
+
+
+def test_only_the_selected_are_approved(project):
+    project.lock(a=[FIND], b=[FIND])
+    project.show(a=[SEND], b=[SEND])
+    assert project.rows("--surface-approve", "agent.surface.json::a")["a"]["outcome"] == "approved"
+    project.run()
+    assert list(project.failures()) == ["b"]
+
+
+def test_xdist_in_addopts_loses_no_surface(project):
+    project.write("pytest.ini", "[pytest]\naddopts = -n 4")
+    project.lock(**{name: [FIND] for name in "abcdef"})
+    assert locked(project) == list("abcdef")
+
+
+def test_approve_only(project):
+    project.lock(a=[FIND], b=[FIND])
+    project.show(a=[FIND, SEND], b=[SEND])
+    result = project.run("--surface-approve-only=tool-added, order-changed")
+    result.assert_outcomes(passed=1, failed=1)
+    assert "not approved: --surface-approve-only does not name tool-removed" in result.stdout.str()
+    result = project.run("--surface-approve-only=tool-remove")
+    assert "did you mean 'tool-removed'?" in result.stderr.str()
+
+
+def test_an_empty_list_needs_the_plans_word(project):
+    project.show(a=[])
+    project.plan({"a": {}})
+    assert "set allowEmpty: true" in refusal(project)
+    project.plan({"a": {"allowEmpty": True}})
+    project.approve().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("tools", "category"),
+    [
+        ([FIND, SEND], "rule-violated"),
+        ([FIND, FIND], "duplicate-tool"),
+        ([FIND | {"_meta": {"password": "x"}}], "secret-material"),
+        ({"tools": [FIND], "nextCursor": "2"}, "source-failed"),
+    ],
+)
+def test_a_fault_is_never_approved(project, tools, category):
+    project.show(a=tools)
+    project.plan({"a": {"rules": {"readOnly": True}}})
+    assert f"{category} 1" in refusal(project)
+    assert not (project.path / ".tool-surface").exists()
+
+
+def test_stale_evidence_is_not_approved(project):
+    project.show(a={"tools": [FIND], "recordedAt": "2001-01-01T00:00:00Z"})
+    project.plan({"a": {}}, policy={"maxObservationAgeMs": 1000})
+    assert "approval cannot mend stale-observation" in refusal(project)
+
+
+def test_a_subset_is_held_to_its_siblings_new_lock(project):
+    project.show(a=[FIND], z=[FIND])
+    project.plan({"a": {"rules": {"subsetOf": "z"}}, "z": {}})
+    assert "subsetOf needs the lock of z" in refusal(
+        project, "--surface-approve", "agent.surface.yaml::a"
+    )
+    project.approve().assert_outcomes(passed=2)
+    project.show(a=[FIND, SEND])
+    assert "the rule subsetOf is broken" in refusal(project)
+    project.show(z=[FIND, SEND])
+    project.approve().assert_outcomes(passed=2)
+
+
+@pytest.mark.parametrize(
+    ("surface", "top", "failure"),
+    [
+        ({}, {}, "policy-changed"),
+        ({"rules": {"deny": ["y", "x"]}, "allowExamples": ["find"]}, {}, "policy-changed"),
+        (
+            {"rules": {"deny": ["y", "x"]}},
+            {"policy": {"requireStableOrder": False}},
+            "policy-changed",
+        ),
+        (
+            {"rules": {"deny": ["y", "x"], "readOnly": False}, "agentScope": "b"},
+            {},
+            "scope-mismatch",
+        ),
+    ],
+)
+def test_a_plan_that_differs_needs_approval(project, surface, top, failure):
+    project.show(a=[FIND])
+    project.plan({"a": {"rules": {"deny": ["x", "y"]}}})
+    project.approve()
+    project.plan({"a": surface}, **top)
+    project.run()
+    assert project.failures() == {"a": f"surface drift: {failure} 1"}
+    project.approve()
+    project.run().assert_outcomes(passed=1)
+
+
+def test_removing_a_rule_does_not_lift_it_until_approved(project):
+    project.show(a=[FIND])
+    project.plan({"a": {"rules": {"readOnly": True}}})
+    project.approve()
+    project.show(a=[FIND, SEND])
+    project.plan({"a": {}})
+    project.run()
+    assert project.failures()["a"].endswith("tool-added 1, policy-changed 1, rule-violated 1")
+    project.approve().assert_outcomes(passed=1)
+
+
+def test_a_surface_that_the_plan_no_longer_names_is_dropped(project):
+    project.show(a=[FIND], b=[FIND])
+    project.plan({"a": {}, "b": {}}, approvedText="text")
+    project.approve()
+    project.plan({"a": {}}, approvedText="text")
+    project.run()
+    assert project.failures() == {"b": "surface drift: missing-surface 1"}
+    project.approve().assert_outcomes(passed=2)
+    assert locked(project) == ["a"]
+    assert [path.name for path in project.path.glob("text/*")] == ["agent@a.tools.json"]
+
+
+def test_one_that_was_merely_not_observed_is_dropped_only_by_name(project):
+    project.write("agent.surface.json", v1_manifest({"a": [SEND], "b": [SEND]}, {"a": [SEND]}))
+    assert "--surface-approve-only=missing-surface" in refusal(project)
+    project.run("--surface-approve-only=missing-surface").assert_outcomes(passed=2)
+    assert locked(project) == ["a"]
+
+
+def test_version_1_stays_so_while_that_covers_its_tools(project):
+    observed = {"a": [tool("new"), SEND], "b": [SEND]}
+    project.write("agent.surface.json", v1_manifest({"a": [SEND]}, observed))
+    project.approve().assert_outcomes(passed=2)
+    assert json.loads(project.manifest.read_bytes()) == v1_manifest(observed)
+
+
+def test_moving_to_version_2_keeps_the_locks_that_were_not_approved(project):
+    manifest = v1_manifest(
+        {"a": [FIND], "b": [SEND], "c": [SEND]}, {"a": [FIND], "b": [tool()], "c": [SEND]}
+    )
+    project.write("agent.surface.json", manifest)
+    assert "now version 2" in project.approve("-k", "not b").stdout.str()
+    entries = json.loads(project.manifest.read_bytes())["approvedSurfaces"]
+    assert [each.get("lockVersion") for each in entries] == [None, 1, None]
+    assert entries[1]["tools"] == manifest["approvedSurfaces"][1]["tools"]
+    project.run()
+    assert project.failures() == {"b": "surface drift: tool-added 1, tool-removed 1"}
+    project.approve()
+    project.run().assert_outcomes(passed=3)
+    assert b"lockVersion" not in project.manifest.read_bytes()
+
+
+def test_moving_to_version_2_does_not_launder_bad_evidence(project):
+    manifest = v1_manifest({"a": [FIND], "b": [SEND]})
+    manifest["observations"][1]["deploymentRevision"] = "r0"
+    project.write("agent.surface.json", manifest)
+    assert "bad evidence of b" in refusal(project)
+
+
+def test_a_source_replaces_the_stored_observation(project):
+    project.write("agent.surface.json", v1_manifest({"a": [SEND]}))
+    project.plan({"a": {}})
+    project.run()
+    assert project.failures() == {"a": "surface fault: source-failed 1"}
+    project.show(a=[SEND])
+    project.run().assert_outcomes(passed=1)
+    project.approve()
+    assert b"send" not in project.manifest.read_bytes()
+    project.run().assert_outcomes(passed=1)
+
+
+def test_a_manifest_that_changed_meanwhile_is_kept(project):
+    project.lock(a=[FIND])
+    project.show(a=[SEND])
+    project.write(
+        "conftest.py", "def pytest_runtest_call(): open('agent.surface.json', 'a').write(' ')"
+    )
+    before = project.manifest.read_bytes()
+    row = project.rows("--surface-approve")["a"]
+    assert (row["outcome"], row["error"]) == ("error", "MANIFEST_CHANGED")
+    assert project.manifest.read_bytes() == before + b" "
+    assert project.approve().ret == pytest.ExitCode.TESTS_FAILED
+
+
+def test_an_interrupted_run_writes_nothing(project):
+    project.show(a=[FIND])
+    project.plan({"a": {}})
+    project.write(
+        "conftest.py", "import pytest\ndef pytest_runtest_logfinish(): pytest.exit('stop')"
+    )
+    assert "is as it was: the run was interrupted" in project.approve().stdout.str()
+    assert not project.manifest.exists()
+
+
+def test_the_kept_text_is_private_and_ignored(project):
+    project.lock(a=[FIND])
+    folder = project.path / ".tool-surface"
+    assert (folder / ".gitignore").read_text() == "*\n"
+    assert sys.platform == "win32" or not folder.stat().st_mode & 0o077
+
+
+def test_a_secret_scanner_finds_nothing_in_a_lock(project):
+    project.show(a={"tools": [FIND, SEND], "instructions": "Be brief."})
+    project.plan({"a": {"allowExamples": ["find"], "rules": {"deny": ["x*"]}}})
+    project.approve().assert_outcomes(passed=1)
+    project.write("control.json", project.manifest.read_text().replace("hmac-sha256:", ""))
+    scan = [
+        sys.executable,
+        "-m",
+        "detect_secrets",
+        "-c1",
+        "scan",
+        "-n",
+        "agent.surface.json",
+        "control.json",
+    ]
+    assert list(json.loads(subprocess.check_output(scan))["results"]) == ["control.json"]

@@ -1,0 +1,160 @@
+"""No tool text in the terminal, JUnit, the report or the lock, however much pytest is asked for."""
+
+import json
+
+import pytest
+
+from tests.builders import tool, v1_manifest, v2_manifest
+
+MARKER = "ZqMarker"
+LOUD = ("-l", "--full-trace", "-vv", "-rA", "-o", "junit_logging=all", "--log-cli-level=DEBUG")
+
+
+def marked(suffix=""):
+    text = MARKER + suffix
+    return tool(text, text, inputSchema={"properties": {text: {"default": text}}})
+
+
+def assert_silent(project, result):
+    files = [project.path / "junit.xml", *project.path.glob("tool-surface-reports/*")]
+    for text in (result.stdout.str(), result.stderr.str(), *(path.read_text() for path in files)):
+        assert MARKER.lower() not in text.lower()
+
+
+def test_drift_and_invalid_files(project):
+    before, after = {"a": [marked(), marked("1")]}, {"a": [marked("2"), marked() | {MARKER: 1}]}
+    good = json.dumps(v1_manifest(before))
+    manifests = [
+        v1_manifest(before, after),
+        v2_manifest(before, after, rules={"readOnly": True}),
+        v2_manifest(before, {"a": [marked(), marked(), marked("1") | {"password": MARKER}]}),
+        v1_manifest(before) | {MARKER: MARKER},
+        v1_manifest(before) | {"proofId": MARKER},
+        v1_manifest(before) | {"evaluationTime": MARKER},
+        v1_manifest(before) | {"policy": {MARKER: MARKER}},
+        v1_manifest(before, {"a": [{"name": MARKER, "inputSchema": MARKER}]}),
+        v1_manifest(before, {MARKER: []}),
+        good[:-9],
+        f'{{"{MARKER}": 1, "{MARKER}": 2}}',
+        f'["{MARKER}",' * 2000,
+        f'["{MARKER}"]',
+    ]
+    plans = [
+        f"{MARKER}: 1",
+        f"surfaces: {{{MARKER}: {{}}}}",
+        f"surfaces: {{a: {{{MARKER}: 1, xfail: {{reason: r, categories: [{MARKER}]}}}}}}",
+        f"surfaces: {{a: {{xfail: {{reason: r, until: {MARKER}}}}}}}",
+        f"surfaces: {{a: {{source: {{mcp: [x], env: {{{MARKER}: []}}}}}}}}",
+        *(f"a: {bad}{MARKER}" for bad in ("*", "!", "[", "'", "!!int ", "\0")),
+        f"{MARKER}: 1\n{MARKER}: 2",
+    ]
+    captures = [
+        [marked()],
+        f'["{MARKER}',
+        [MARKER],
+        {"error": MARKER},
+        {"tools": [], "recordedAt": MARKER},
+    ]
+    project.lock(**{f"s{n}": [tool()] for n in range(len(captures))})
+    project.show(**{f"s{n}": capture for n, capture in enumerate(captures)})
+    for number, manifest in enumerate(manifests):
+        project.write(f"m{number}.surface.json", manifest)
+    for number, plan in enumerate(plans):
+        project.write(f"p{number}.surface.yaml", plan)
+    (project.path / "bytes.surface.json").write_bytes(good.encode() + b"\xff")
+    for more in ((), ("-n2",), ("--tb=native",)):
+        result = project.run(*LOUD, *more)
+        result.assert_outcomes(failed=len(manifests) + len(plans) + len(captures) + 1)
+        assert_silent(project, result)
+
+
+@pytest.mark.parametrize("error", ["KeyError", "KeyboardInterrupt"])
+@pytest.mark.parametrize("where", ["core.manifest._read_v1", "core.digests.v1_canonical"])
+def test_an_internal_error(project, where, error):
+    module, _, name = f"pytest_tool_surface.{where}".rpartition(".")
+    project.write("agent.surface.json", v1_manifest({"a": [marked()]}))
+    project.write(
+        "conftest.py",
+        f"import {module} as module\nworking = module.{name}\n"
+        f"def broken(value, *_):\n    module.{name} = working\n    raise {error}(value)\n"
+        f"module.{name} = broken",
+    )
+    result = project.spawn(*LOUD)
+    assert ("INTERNAL_ERROR: KeyError" if error == "KeyError" else error) in result.stdout.str()
+    assert_silent(project, result)
+
+
+NOISY = f"""
+import gc, logging, os, subprocess, sys, threading, warnings, pytest
+TEXT, TOOLS = {MARKER!r}, {[marked()]!r}
+
+class Dying:
+    def __del__(self):
+        raise ValueError(TEXT)
+
+def noise():
+    print(TEXT)
+    print(TEXT, file=sys.__stdout__)
+    os.write(2, TEXT.encode())
+    logging.getLogger(TEXT).error("%s", TEXT, exc_info=ValueError(TEXT))
+    warnings.warn(TEXT)
+    subprocess.run(["echo", TEXT])
+    thread = threading.Thread(target=lambda: {{}}[TEXT])
+    thread.start()
+    thread.join()
+    Dying()
+
+def make(name, scope, fails):
+    def fixture():
+        noise()
+        if fails == "setup":
+            raise ValueError(TOOLS)
+        if fails == "skip":
+            pytest.skip(TEXT)
+        yield TOOLS
+        noise()
+        assert fails != "teardown", TOOLS
+    globals()[name] = pytest.fixture(fixture, name=name, scope=scope)
+
+for scope in ("function", "session"):
+    for fails in ("never", "setup", "skip", "teardown"):
+        make(f"{{scope}}_{{fails}}", scope, fails)
+"""
+
+
+@pytest.fixture
+def noisy(project):
+    names = [
+        f"{s}_{f}" for s in ("function", "session") for f in ("never", "setup", "skip", "teardown")
+    ]
+    project.write("conftest.py", NOISY)
+    project.write("test_last.py", "def test_last(): print('heard')")
+    project.plan({name: {"source": {"fixture": name}} for name in names})
+    return project
+
+
+@pytest.mark.parametrize("capture", ["fd", "no", "tee-sys"])
+def test_what_a_fixture_says_and_the_lock(noisy, capture):
+    result = noisy.spawn(*LOUD, "-p", "no:randomly", f"--capture={capture}", "--surface-approve")
+    result.assert_outcomes(passed=4, failed=5, errors=2)
+    assert_silent(noisy, result)
+    assert "heard" in result.stdout.str()
+    assert MARKER not in noisy.manifest.read_text()
+
+
+def test_an_autouse_fixture_that_fails(noisy):
+    noisy.write(
+        "conftest.py", NOISY + "@pytest.fixture(autouse=True)\ndef first(function_setup): pass"
+    )
+    result = noisy.run(*LOUD, "--surface-approve", "agent.surface.yaml::function_never")
+    assert "source-failed 1" in result.stdout.str()
+    assert_silent(noisy, result)
+
+
+def test_explain_shows_it_on_the_terminal_only(noisy):
+    result = noisy.run(*LOUD, "--surface-explain", "--surface-html=review.html")
+    said = result.stdout.str().partition("::function_setup said")[2]
+    assert f"| {MARKER}" in said and f"UserWarning: {MARKER}" in said and "ValueError" in said
+    assert "UserWarning" not in (noisy.path / "review.html").read_text()
+    for path in (noisy.path / "junit.xml", *noisy.path.glob("tool-surface-reports/*")):
+        assert MARKER not in path.read_text()
