@@ -1,6 +1,5 @@
 """Folders of harness logs, each read once a run."""
 
-import pickle
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,6 +34,8 @@ class Discovery:
     def _share(self, folder: Path) -> Discovered:
         if self._scratch is None:
             return self._observe(folder)
+        import pickle  # Unlike JSON, it keeps the one tool list that many stretches share.
+
         what, copy = "the list of discovered surfaces", self._scratch / sha256(utf8(str(folder)))
         with writing(what):
             self._scratch.mkdir(0o700, exist_ok=True)

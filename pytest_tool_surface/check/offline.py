@@ -4,11 +4,12 @@ from pathlib import Path
 
 from pytest_tool_surface.check import clock
 from pytest_tool_surface.core import reports
-from pytest_tool_surface.core.canonical import in_given_order
+from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.digests import Hashed, sha256
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.faults import faults
 from pytest_tool_surface.core.manifest import read_manifest, secret_error
+from pytest_tool_surface.core.memory import acyclic
 from pytest_tool_surface.core.model import Manifest, Planned
 from pytest_tool_surface.core.reports import Report
 from pytest_tool_surface.core.verdict import Demands, judge
@@ -23,7 +24,7 @@ def inspect_json(data: bytes | str) -> Report:
         for surface_id, (observation,) in manifest.observations.items():
             # Unhashed, so that counting never needs ICU.
             tools = [
-                Hashed(tool, {"nameHash": tool["name"]}, in_given_order(tool))
+                Hashed(tool, {"nameHash": tool["name"]}, canonical(tool))
                 for tool in observation.tools
             ]
             found[surface_id] = {category for category, _ in faults(observation, tools, ())}
@@ -31,6 +32,7 @@ def inspect_json(data: bytes | str) -> Report:
     return reports.inspection(manifest)
 
 
+@acyclic()
 def verify_json(data: bytes | str, *, at: int | None = None, revision: str | None = None) -> Report:
     """Judge at the instant `at`: by default the clock's, or a version 1 manifest's own."""
     manifest = read_manifest(data, strict=True)

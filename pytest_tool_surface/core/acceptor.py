@@ -30,9 +30,15 @@ def compile_acceptor(root: dict[str, Any]) -> Acceptor:
         if isinstance(schema, bool):
             return lambda _: schema
         keywords = schema.keys() - _NOT_ASSERTIONS
+        # Digests and positions are most of any lock, so each is one call.
         if keywords == {"type", "pattern"} and schema["type"] == "string":
-            search = re.compile(schema["pattern"]).search  # Digests: most of any lock.
+            search = re.compile(schema["pattern"]).search
             return lambda value: type(value) is str and search(value)
+        if keywords == {"type", "minimum", "maximum"} and schema["type"] == "integer":
+            least, most = schema["minimum"], schema["maximum"]
+            return lambda value: type(value) is int and least <= value <= most
+        if keywords & _MEMBER_KEYWORDS and schema.get("type") == "object":
+            keywords.remove("type")
         checks = [keyword(name, schema[name]) for name in keywords - _MEMBER_KEYWORDS]
         if keywords & _MEMBER_KEYWORDS:
             checks.append(_members(schema, build))
@@ -58,11 +64,11 @@ _MEMBER_KEYWORDS = {"properties", "additionalProperties", "required"}
 def _members(schema: dict[str, Any], build: Callable[[Any], Acceptor]) -> Acceptor:
     named = {key: build(member) for key, member in schema.get("properties", {}).items()}
     other = build(schema.get("additionalProperties", True))
-    required = set(schema.get("required", ()))
+    required, other_types = set(schema.get("required", ())), schema.get("type") != "object"
 
     def accept(value: Any) -> bool:
         if type(value) is not dict:
-            return True
+            return other_types
         for key, member in value.items():
             if not named.get(key, other)(member):
                 return False

@@ -7,7 +7,6 @@ from typing import Any
 
 from pytest_tool_surface.core.invisible import reveal
 
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _sorted = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), check_circular=False, sort_keys=True
 ).encode
@@ -20,14 +19,8 @@ def canonical(value: Any) -> bytes:
     text = _sorted(value)
     # Code points and UTF-16 units sort alike until there is a character beyond U+FFFF.
     if _may_hold_python_float(text) or (not text.isascii() and _ASTRAL.search(text)):
-        text = _write(value, sort=True)
+        text = _write(value)
     return utf8(text)
-
-
-def in_given_order(value: Any) -> bytes:
-    """The same spelling, for a value whose keys are already in the order wanted."""
-    text = _compact(value)
-    return utf8(_write(value, sort=False) if _may_hold_python_float(text) else text)
 
 
 def readable(value: Any) -> bytes:
@@ -49,20 +42,20 @@ def _may_hold_python_float(text: str) -> bool:
     )
 
 
-def _write(value: Any, *, sort: bool) -> str:
+def _write(value: Any) -> str:
     if isinstance(value, dict):
-        keys = sorted(value, key=_utf16) if sort else value
-        return "{" + ",".join(f"{_compact(k)}:{_write(value[k], sort=sort)}" for k in keys) + "}"
+        keys = sorted(value, key=_utf16)
+        return "{" + ",".join(f"{_sorted(k)}:{_write(value[k])}" for k in keys) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(_write(item, sort=sort) for item in value) + "]"
-    return _ecmascript(value) if isinstance(value, float) else _compact(value)
+        return "[" + ",".join(_write(item) for item in value) + "]"
+    return ecmascript(value) if isinstance(value, float) else _sorted(value)
 
 
 def _utf16(key: str) -> bytes:
     return key.encode("utf-16-be", "surrogatepass")
 
 
-def _ecmascript(number: float) -> str:
+def ecmascript(number: float) -> str:
     if number == 0:
         return "0"
     digits = Decimal(repr(number))

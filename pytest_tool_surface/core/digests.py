@@ -5,20 +5,20 @@ Changing any byte that is hashed here breaks every lock that users hold.
 
 import hashlib
 import hmac
+from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from json.encoder import encode_basestring as quote
+from typing import NamedTuple
 
 from pytest_tool_surface.core import facets
-from pytest_tool_surface.core.canonical import canonical, in_given_order, utf8
-from pytest_tool_surface.core.collation import collated
+from pytest_tool_surface.core.canonical import canonical, utf8
+from pytest_tool_surface.core.canonical_v1 import v1_canonical
 from pytest_tool_surface.core.observation import Tool
 
 Row = dict[str, str]
 
 V1_FIELDS = {"description", "inputSchema", "name", "outputSchema"}
-_EXACT = 2**53
 
 
 class Hashed(NamedTuple):
@@ -35,29 +35,6 @@ def sha256(data: bytes) -> str:
 
 def short(digest: str | None) -> str:
     return digest.rpartition(":")[2][:12] if digest else "none"
-
-
-def v1_canonical(value: Any, lost: list[int] | None = None) -> bytes:
-    """`lost` receives each integer whose digits a double cannot hold."""
-
-    def ordered(node: Any) -> Any:
-        kind = type(node)
-        if kind is dict:
-            copy = {}
-            for key in collated(tuple(node)):
-                member = node[key]
-                copy[key] = member if type(member) is str else ordered(member)
-            return copy
-        if kind is list:
-            return [item if type(item) is str else ordered(item) for item in node]
-        if kind is int and abs(node) > _EXACT:
-            double = float(Decimal(node))
-            if lost is not None and Decimal(repr(double)) != node:
-                lost.append(node)
-            return double if abs(double) < float("inf") else node
-        return node
-
-    return in_given_order(ordered(value))
 
 
 @dataclass(frozen=True)
@@ -95,7 +72,10 @@ class V1Digests:
 
 @dataclass(frozen=True, repr=False)
 class V2Digests:
-    """HMAC of the whole definition and of each facet, so that output confirms no guess."""
+    """HMAC of the whole definition and of each facet, so that output confirms no guess.
+
+    A facet is hashed with the tool's name, so that a lock does not show which tools share one.
+    """
 
     salt: bytes
     version = 2
@@ -117,20 +97,20 @@ class V2Digests:
         text = canonical(settled)
         row = {"nameHash": self.name(tool["name"]), "schemaHash": self.of("definition", text)}
         if orders:
-            row["parameterOrder"] = self._facet("parameterOrder", tool, list(orders.values()))
+            row["parameterOrder"] = self.of("parameterOrder", _lines(tool, orders.values()))
         return Hashed(tool, row, text)
 
     def lock_row(self, observed: Hashed) -> Row:
         tool, row = observed.tool, observed.row.copy()
         settled, orders = facets.settle(tool)
         if orders:
-            names = [sorted(order) for order in orders.values()]
-            row["parameterNames"] = self._facet("parameterNames", tool, names)
+            names = map(sorted, orders.values())
+            row["parameterNames"] = self.of("parameterNames", _lines(tool, names))
         parts = facets.split(settled)
         for facet in facets.CATEGORIES:
             if facet in parts:
                 by_path = {canonical(path).decode(): part for path, part in parts[facet].items()}
-                row[facet] = self._facet(facet, tool, by_path)
+                row[facet] = self.of(facet, canonical([tool["name"], by_path]))
         return row
 
     def changes(self, locked: Row, observed: Hashed) -> list[str]:
@@ -148,9 +128,9 @@ class V2Digests:
             changed.append("parameter-order-changed")
         return changed
 
-    def _facet(self, facet: str, tool: Tool, value: Any) -> str:
-        # With the name, so that a lock does not show which tools share a facet.
-        return self.of(facet, canonical([tool["name"], value]))
+
+def _lines(tool: Tool, lists: Iterable[list[str]]) -> bytes:
+    return utf8("\n".join([",".join(map(quote, names)) for names in ([tool["name"]], *lists)]))
 
 
 Digests = V1Digests | V2Digests

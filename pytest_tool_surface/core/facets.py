@@ -4,7 +4,7 @@ A word is a keyword only where JSON Schema expects one: a parameter may be named
 default may have a member named `description`.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 from pytest_tool_surface.core.observation import Tool
@@ -34,66 +34,68 @@ _HOLDERS = _BY_NAME | {
     *("any_of", "additional_properties"),  # As Gemini's SDK dumps them.
 }
 _UNSETTLED = _HOLDERS | {"required"}
+_SPLIT = _HOLDERS | _WORDS.keys()
+
+Orders = dict[Path, list[str]]
+Facets = dict[str, dict[Path, Any]]
 
 
-def settle(tool: Tool) -> tuple[Tool, dict[Path, list[str]]]:
+def settle(tool: Tool) -> tuple[Tool, Orders]:
     """The definition with every `required` sorted, and each object's parameters in their order."""
-    orders: dict[Path, list[str]] = {}
-
-    def visit(schema: Any, path: Path) -> Any:
-        if type(schema) is not dict or _UNSETTLED.isdisjoint(schema):
-            return schema
-        schema = _map_subschemas(schema, path, visit)
-        required, properties = schema.get("required"), schema.get("properties")
-        if type(required) is list and set(map(type, required)) == {str}:
-            schema["required"] = sorted(required)
-        if type(properties) is dict and len(properties) > 1:
-            orders[path] = list(properties)
-        return schema
-
-    settled = tool.copy()
+    settled, orders = tool.copy(), Orders()
     for key in SCHEMAS:
-        if key in tool:
-            settled[key] = visit(tool[key], (key,))
+        if type(tool.get(key)) is dict:
+            settled[key] = _settle(tool[key], (key,), orders)
     return settled, dict(sorted(orders.items())) if len(orders) > 1 else orders
 
 
-def split(settled: Tool) -> dict[str, dict[Path, Any]]:
+def split(settled: Tool) -> Facets:
     """For each facet that the tool has, its values by path. Together they are all but the name."""
-    facets: dict[str, dict[Path, Any]] = {}
-
-    def visit(schema: Any, path: Path) -> Any:
-        if type(schema) is not dict:
-            return schema
-        schema = _map_subschemas(schema, path, visit)
-        for keyword, facet in _WORDS.items():
-            if type(schema.get(keyword)) is str:
-                facets.setdefault(facet, {})[(*path, keyword)] = schema.pop(keyword)
-        return schema
-
+    facets = Facets()
     for key, value in settled.items():
         if key in SCHEMAS:
-            facets[key] = {(key,): visit(value, (key,))}
+            facets[key] = {(key,): _split(value, (key,), facets) if type(value) is dict else value}
         elif key != "name":
             facet = key if key in ("description", "annotations") else "otherFields"
             facets.setdefault(facet, {})[(key,)] = value
     return facets
 
 
-def _map_subschemas(
-    schema: dict[str, Any], path: Path, visit: Callable[[Any, Path], Any]
-) -> dict[str, Any]:
-    """A copy with `visit` applied to each direct subschema."""
-    copy = schema.copy()
+def _settle(schema: dict[str, Any], path: Path, orders: Orders) -> dict[str, Any]:
+    schema = schema.copy()
+    for holder, key, place in _subschemas(schema, path, _UNSETTLED):
+        holder[key] = _settle(holder[key], place, orders)
+    required, properties = schema.get("required"), schema.get("properties")
+    if type(required) is list and set(map(type, required)) == {str}:
+        schema["required"] = sorted(required)
+    if type(properties) is dict and len(properties) > 1:
+        orders[path] = list(properties)
+    return schema
+
+
+def _split(schema: dict[str, Any], path: Path, facets: Facets) -> dict[str, Any]:
+    schema = schema.copy()
+    for keyword, facet in _WORDS.items():
+        if type(schema.get(keyword)) is str:
+            facets.setdefault(facet, {})[(*path, keyword)] = schema.pop(keyword)
+    for holder, key, place in _subschemas(schema, path, _SPLIT):
+        holder[key] = _split(holder[key], place, facets)
+    return schema
+
+
+def _subschemas(
+    schema: dict[str, Any], path: Path, wanted: set[str]
+) -> Iterator[tuple[Any, str | int, Path]]:
+    """Where each direct subschema with a `wanted` keyword is held, and its path.
+
+    `schema` is a copy, and so is each holder, so the caller may replace what they hold.
+    """
     for keyword in filter(_HOLDERS.__contains__, schema):
-        held = schema[keyword]
-        if keyword in _BY_NAME:
-            if type(held) is dict:
-                copy[keyword] = {
-                    key: visit(each, (*path, keyword, key)) for key, each in held.items()
-                }
-        elif type(held) is list:
-            copy[keyword] = [visit(each, (*path, keyword, n)) for n, each in enumerate(held)]
-        else:
-            copy[keyword] = visit(held, (*path, keyword))
-    return copy
+        held, by_name = schema[keyword], keyword in _BY_NAME
+        if type(held) is (dict if by_name else list):
+            schema[keyword] = held.copy()
+            for key, each in schema[keyword].items() if by_name else enumerate(held):
+                if type(each) is dict and not wanted.isdisjoint(each):
+                    yield schema[keyword], key, (*path, keyword, key)
+        elif type(held) is dict and not wanted.isdisjoint(held):
+            yield schema, keyword, (*path, keyword)

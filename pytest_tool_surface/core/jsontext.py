@@ -11,7 +11,7 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.limits import MAX_BYTES, MAX_DEPTH
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}:'))
 # Files joined by `cat` may each begin with a byte order mark.
 _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")
 _ESCAPE = re.compile(rb'\\[\\"]')
@@ -37,7 +37,7 @@ def parse_json(data: bytes | str, code: str, what: str) -> Any:
 
     Raises `InvalidInputError` with `code`, in a sentence about `what` ("the manifest").
     """
-    return _parse(data, code, what, _DECODER.decode)
+    return _parse(data, code, what, json.JSONDecoder.decode)
 
 
 def parse_json_sequence(data: bytes, code: str, what: str) -> list[Any]:
@@ -46,20 +46,28 @@ def parse_json_sequence(data: bytes, code: str, what: str) -> list[Any]:
     return values
 
 
-def _decode_sequence(text: str) -> list[Any]:
+def _decode_sequence(decoder: json.JSONDecoder, text: str) -> list[Any]:
     values, end = [], 0
     while start := _NOT_SPACE.search(text, end):
-        value, end = _DECODER.raw_decode(text, start.start())
+        value, end = decoder.raw_decode(text, start.start())
         values.append(value)
-    return values or [_DECODER.decode(text)]
+    return values or [decoder.decode(text)]
 
 
-def _parse(data: bytes | str, code: str, what: str, read: Callable[[str], Any]) -> Any:
+def _parse(data: bytes | str, code: str, what: str, read: Callable[..., Any]) -> Any:
     if len(data) > MAX_BYTES:
         raise InvalidInputError("FILE_TOO_LARGE", f"{what} is over {MAX_BYTES >> 20} MiB; split it")
     text = decode(data, code, what) if isinstance(data, bytes) else data.removeprefix("\ufeff")
+    members = 0
+
+    def count(mapping: dict[str, Any]) -> dict[str, Any]:
+        nonlocal members
+        members += len(mapping)
+        return mapping
+
+    decoder = json.JSONDecoder(object_hook=count, parse_float=_number, parse_constant=_constant)
     try:
-        value = read(text)
+        value = read(decoder, text)
     except json.JSONDecodeError as error:
         problem = f"is not JSON at line {error.lineno}, column {error.colno}: {_hint(error)}"
     except _RefusedError as error:
@@ -69,9 +77,9 @@ def _parse(data: bytes | str, code: str, what: str, read: Callable[[str], Any]) 
     except ValueError:
         problem = "has an integer of thousands of digits; shorten it"
     else:
-        if not _too_deep(text):
+        problem = _structural_problem(text, members)
+        if not problem:
             return value
-        problem = _TOO_DEEP
     raise InvalidInputError(code, f"{what} {problem}")
 
 
@@ -84,13 +92,6 @@ def _hint(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "it is empty"
     return error.msg.removesuffix(" at").removesuffix(" starting").lower()
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) != len(pairs):
-        raise _RefusedError("repeats a key within one object; keep one of the two")
-    return members
 
 
 def _number(text: str) -> int | float:
@@ -107,20 +108,18 @@ def _constant(_: str) -> None:
     raise _RefusedError("has NaN or Infinity, which JSON does not allow; remove it")
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_float=_number, parse_constant=_constant
-)
-
-
-def _too_deep(text: str) -> bool:
-    """Measure well-formed JSON by its brackets, which is far quicker than walking the value."""
+def _structural_problem(text: str, members: int) -> str:
+    """Read well-formed JSON by its punctuation alone, which is far quicker than walking it."""
     plain = text.encode("utf-8", "ignore")
     if b"\\" in plain:
         plain = _ESCAPE.sub(b"", plain)
     marks = plain.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    brackets = outside_strings.translate(None, b":")
+    if len(outside_strings) - len(brackets) != members:  # More were typed than were kept.
+        return "repeats a key within one object; keep one of the two"
     for _ in range(MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")
         if not brackets:
-            return False
-    return True
+            return ""
+    return _TOO_DEEP

@@ -11,6 +11,7 @@ from typing import Any
 from pytest_tool_surface.core.digests import V1Digests, V2Digests
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.jsontext import parse_json
+from pytest_tool_surface.core.memory import acyclic
 from pytest_tool_surface.core.model import Lock, Manifest, Terms
 from pytest_tool_surface.core.observation import DIMENSION_KEYS, Dimensions, Observation
 from pytest_tool_surface.core.secrets import holds_secret
@@ -21,6 +22,7 @@ _INVALID = "INVALID_MANIFEST"
 _LONGEST_V1_NAME = 256  # UTF-16 units.
 
 
+@acyclic()
 def read_manifest(data: bytes | str, *, strict: bool = False) -> Manifest:
     """Raises `InvalidInputError`; for one surface's unusable observation, only if `strict`."""
     document = parse_json(data, _INVALID, "the manifest")

@@ -5,7 +5,8 @@ from typing import Any
 
 from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.digests import sha256, v1_canonical
+from pytest_tool_surface.core.canonical_v1 import v1_canonical
+from pytest_tool_surface.core.digests import sha256
 from pytest_tool_surface.core.model import Manifest
 from pytest_tool_surface.core.times import format_time
 from pytest_tool_surface.core.verdict import Verdict, lock_hash

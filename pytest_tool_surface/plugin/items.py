@@ -1,6 +1,7 @@
 """One surface as one test."""
 
 import traceback
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import pytest
 
 from pytest_tool_surface.check.subject import Subject
 from pytest_tool_surface.core.errors import DriftError, SourceError, SurfaceError, describe_foreign
+from pytest_tool_surface.core.memory import acyclic
 from pytest_tool_surface.core.observation import Observation
 from pytest_tool_surface.core.reports import Report, surface_row
 from pytest_tool_surface.core.times import utc_date
@@ -40,7 +42,8 @@ class SurfaceItem(pytest.Item):
         subject = self.subject
         if isinstance(subject, SurfaceError):
             raise SurfaceError(subject.code, f"{subject.code}: {subject}")
-        result = attempt(lambda: self._check(subject))
+        with nullcontext() if isinstance(self, LiveItem) else acyclic():
+            result = attempt(lambda: self._check(subject))
         if isinstance(result, SurfaceError):
             self.row = {"outcome": "error", "error": result.code}
             raise SurfaceError(result.code, f"{result.code}: {result}")

@@ -72,7 +72,7 @@ class Explanation:
 def explain(surfaces: Sequence[Reviewed]) -> Explanation:
     surfaces = sorted(surfaces, key=lambda each: (each.manifest_name, each.verdict.surface_id))
     pool = _Pool([seen for each in surfaces for seen in each.observations])
-    several = len({each.manifest_name for each in surfaces}) > 1
+    several = len({each.manifest_name for each in surfaces if each.verdict.findings}) > 1
     columns, where = [], defaultdict[Change, dict[str, None]](dict)
     for each in surfaces:
         verdict, old = each.verdict, OldText({}, {}, None)

@@ -63,7 +63,9 @@ def _matrices(explanation: Explanation) -> Iterator[str]:
         for name in change.names:
             anchors.setdefault(name, index)
     yield '<section class="matrix"><h2>Tools by surface</h2>'
-    for name, group in groupby(explanation.columns, lambda column: column.manifest_name):
+    drifted = {each.manifest_name for each in explanation.columns if each.verdict.findings}
+    columns = sorted(explanation.columns, key=lambda column: column.manifest_name not in drifted)
+    for name, group in groupby(columns, lambda column: column.manifest_name):
         yield from _matrix(name, list(group), anchors)
     keys = (f'<span><b class="{state}">{sign}</b> {state}</span>' for state, sign in _SIGNS.items())
     yield f'<p class="legend">{" ".join(keys)}</p></section>'

@@ -6,7 +6,7 @@ from typing import Any
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
-from pytest_tool_surface.sources.dsh.declarations import RUN_CODE, Declarations
+from pytest_tool_surface.sources.declarations import RUN_CODE, Declarations
 from pytest_tool_surface.sources.shapes import invalid
 
 

@@ -7,13 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
+from functools import partial
 from pathlib import Path
 
 from pytest_tool_surface.check.offline import verify_json
-from pytest_tool_surface.core.collation import collated
+from pytest_tool_surface.core.canonical_v1 import layout
 from tests.benchmarks.catalog import make_tools, mean_size
 from tests.builders import v1_manifest
 
+CHECKOUT = Path(__file__).parents[2]
 PLUGIN = ("-p", "pytest_tool_surface.plugin")
 SNAPSHOT_TEST = """
 import json, pathlib, pytest
@@ -26,11 +29,11 @@ def test_surface(name, snapshot):
 """
 
 
-def run_pytest(folder, *arguments):
-    """Seconds and peak megabytes of a passing run that loads no plugin but those named."""
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+def run_pytest(folder, *arguments, python=None):
+    """Seconds and peak megabytes of a passing run that, in our own environment, loads only the plugins named."""
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "" if python else "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-m", "pytest", "-q", *arguments]
+    command = [python or sys.executable, "-m", "pytest", "-q", *arguments]
     began = time.perf_counter()
     child = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
@@ -65,7 +68,7 @@ def snapshots(root):
         syrupy = ("-p", "syrupy", "test_snapshots.py")
         run_pytest(folder, *syrupy, "--snapshot-update")
         (ours, _), (theirs, _) = fastest(
-            7,
+            11,
             lambda folder=folder: run_pytest(folder, *PLUGIN, "agent0.surface.json"),
             lambda folder=folder, syrupy=syrupy: run_pytest(folder, *syrupy),
         )
@@ -83,7 +86,7 @@ def v1_bytes(megabytes):
 
 
 def seconds(work, data):
-    collated.cache_clear()
+    layout.cache_clear()
     began = time.perf_counter()
     work(data)
     return time.perf_counter() - began
@@ -99,7 +102,7 @@ def verify(_):
 
     for data in map(v1_bytes, (4, 40)):
         jobs = [lambda work=work, data=data: seconds(work, data) for work in (ours, floor)]
-        verified, least = fastest(9, *jobs)
+        verified, least = fastest(15, *jobs)
         print(
             f"verify {len(data) / 1e6:.1f} MB: {verified * 1000:.0f} ms, json.loads + SHA-256 "
             f"{least * 1000:.0f} ms: {verified / least:.1f}"
@@ -107,20 +110,20 @@ def verify(_):
 
 
 def idle(root):
-    """By the installed entry point, whose files pytest lists at every start."""
+    """Really installed, because pytest lists the files of every plugin's package as it starts."""
+    pythons = []
+    for name, packages in (("with", [CHECKOUT]), ("without", ["pytest", "jsonschema", "PyYAML"])):
+        venv.create(Path(root, name), with_pip=True)
+        pythons.append(Path(root, name, "bin", "python"))
+        subprocess.run([pythons[-1], "-m", "pip", "install", "-qq", *packages], check=True)
     for tests in (1, 500):
         folder = Path(tempfile.mkdtemp(dir=root))
         (folder / "test_plain.py").write_text(
             "".join(f"def test_{n}():\n    assert {n} >= 0\n" for n in range(tests))
         )
-        (loaded, _), (bare, _) = fastest(
-            40,
-            lambda folder=folder: run_pytest(folder, *PLUGIN),
-            lambda folder=folder: run_pytest(folder),
-        )
-        print(
-            f"idle, {tests} tests: {loaded * 1000:.0f} ms, without {bare * 1000:.0f} ms: {loaded / bare:.3f}"
-        )
+        jobs = [partial(run_pytest, folder, python=python) for python in pythons]
+        (loaded, _), (bare, _) = fastest(60, *jobs)
+        print(f"idle, {tests} tests: {loaded:.3f} s, without {bare:.3f} s: {loaded / bare:.3f}")
 
 
 def growth(root):

@@ -2,9 +2,11 @@ import json
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
+from pytest_tool_surface import InvalidInputError
 from pytest_tool_surface.core.canonical import canonical, readable
-from pytest_tool_surface.core.collation import _icu_key, collated
+from pytest_tool_surface.core.canonical_v1 import _icu_key, collated
 from pytest_tool_surface.core.jsontext import parse_json
 from tests import strategies
 
@@ -68,3 +70,11 @@ def test_ascii_keys_sort_as_icu_sorts_them():
 def test_index_keys_come_first():
     keys = ["0", "9", "10", "4294967294", "", "_x", "01", "4294967295", "a"]
     assert collated(tuple(reversed(keys))) == keys
+
+
+@given(strategies.values, st.text('"\\:[]{}a', max_size=6))
+def test_punctuation_inside_strings_hides_no_repeated_key(value, key):
+    member = f"{json.dumps(key)}: {json.dumps([value, key])}"
+    assert parse_json(f"{{{member}}}", "", "")[key][1] == key
+    with pytest.raises(InvalidInputError, match="repeats a key"):
+        parse_json(f"[{{{member}, {member}}}]", "", "")

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_tool_surface import InvalidInputError
 from pytest_tool_surface.check.offline import inspect_json, verify_json
-from pytest_tool_surface.core import collation
+from pytest_tool_surface.core import canonical_v1
 from pytest_tool_surface.core.manifest import read_manifest
 from pytest_tool_surface.core.times import parse_time
 from pytest_tool_surface.core.validation import problems
@@ -167,8 +167,8 @@ def test_non_ascii_keys_name_the_missing_extra(monkeypatch):
     data = v1(("observations.0.tools.0.inputSchema", {"é": 1, "z": 2}))
     lone = v1(("observations.0.tools.0.inputSchema", {"é": 1, "7": 2}))
     monkeypatch.setitem(sys.modules, "icu", None)
-    collation.collated.cache_clear()
-    collation._icu_key.cache_clear()
+    canonical_v1.layout.cache_clear()
+    canonical_v1._icu_key.cache_clear()
     assert "pytest-tool-surface[icu]" in refusal(data)
     assert inspect_json(data)["observedToolCount"] == 3
     assert verify_json(lone)["verdict"] == "drift"

@@ -1,0 +1,34 @@
+"""Files that this release wrote, which every later one must open. Never regenerate them."""
+
+import json
+import shutil
+
+import pytest
+
+from pytest_tool_surface.core.validation import problems
+from tests.builders import DATA
+
+
+@pytest.fixture
+def stored(project):
+    shutil.copytree(DATA / "stored", project.path, dirs_exist_ok=True)
+    return project
+
+
+def test_the_lock_passes_with_the_same_report(stored):
+    stored.run().assert_outcomes(passed=2)
+    report = json.loads((stored.path / "report.json").read_bytes())
+    assert json.loads(stored.take_report()) == report and not list(problems(report, "report"))
+
+
+def test_every_digest_is_made_as_it_was(stored):
+    approved = json.loads(stored.manifest.read_bytes())
+    stored.write("agent.surface.json", {**approved, "approvedSurfaces": []})
+    stored.approve().assert_outcomes(passed=2)
+    assert json.loads(stored.manifest.read_bytes()) == approved
+
+
+def test_the_approved_text_explains_a_change(stored):
+    path = stored.path / "tools.json"
+    path.write_bytes(path.read_bytes().replace(b"one order", b"any order"))
+    assert "[-one-]{+any+}" in stored.explain()
