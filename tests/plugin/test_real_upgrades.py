@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-# Counted from each pair's own text, and as its SOURCES.md describes.
 UPGRADES = {
     "server-filesystem 2025.8.21 2025.11.25": "description-changed 6, schema-labels-changed 14, input-schema-changed 14, output-schema-changed 14, annotations-changed 14, other-fields-changed 14",
     "server-filesystem 2025.11.25 2026.1.14": "",

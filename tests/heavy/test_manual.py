@@ -1,0 +1,71 @@
+"""The commands that the manual shows. `.ci/run` runs those that install or measure."""
+
+import re
+import shutil
+
+import pytest
+import yaml
+
+from pytest_tool_surface.core import categories
+from tests.builders import DATA
+from tests.pages import ROOT, fenced, follow, shell
+
+
+@pytest.fixture
+def example(tmp_path):
+    left_out = shutil.ignore_patterns(".*", "tool-surface-reports")
+    return shutil.copytree(ROOT / "example_project", tmp_path / "example", ignore=left_out)
+
+
+def test_the_readme(example):
+    assert shell("pytest", example)[0] == 0
+    assert follow("README.md", example, "shop_agent.py") == [1, 1, 0, 0, 0]
+    assert shell("pytest", example)[0] == 0
+
+
+def test_plans(example):
+    assert follow("docs/plans.md", example) == [0, 0]
+
+
+def test_migrations(example):
+    fixtures = (example / "conftest.py").read_text()
+    assert fenced("docs/migrations.md", "yaml")[0] in (example / "agent.surface.yaml").read_text()
+    assert follow("docs/migrations.md", example, "agent.surface.yaml") == [0, 0]
+    with (example / "conftest.py").open("a") as conftest:
+        conftest.write(fixtures)
+    assert "XPASS agent.surface.json::reader" in shell("pytest -rX", example)[1]
+
+
+def test_ci(example):
+    assert follow("docs/ci.md", example) == [0, 0, 0]
+    github, gitlab, _ = map(yaml.safe_load, fenced("docs/ci.md", "yaml"))
+    *_, run, upload = github["jobs"]["surfaces"]["steps"]
+    job = gitlab["surfaces"]
+    assert run["run"] == job["script"][-1] and shell(run["run"], example)[0] == 0
+    kept = [
+        *upload["with"]["path"].split(),
+        *job["artifacts"]["paths"],
+        job["artifacts"]["reports"]["junit"],
+    ]
+    assert all((example / path).exists() for path in kept)
+
+
+@pytest.mark.parametrize(("page", "commands"), [("formats", 3), ("moving", 2)])
+def test_pages_on_version_1(tmp_path, page, commands):
+    shutil.copyfile(DATA / "v1/manifests/ok-basic.surface.json", tmp_path / "agent.surface.json")
+    assert follow(f"docs/{page}.md", tmp_path) == [0] * commands
+
+
+def test_every_category_is_explained():
+    page = (ROOT / "docs/categories.md").read_text(encoding="utf-8")
+    assert [name for name in categories.ALL if f"`{name}`" not in page] == []
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in slugs, (page, anchor)
