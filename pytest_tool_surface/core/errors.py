@@ -49,7 +49,8 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     except ImportError:
         raise InvalidInputError(
             "MISSING_EXTRA",
-            f"{purpose} needs the '{extra}' extra: install pytest-tool-surface[{extra}]",
+            f"{purpose} needs the '{extra}' extra: install pytest-tool-surface[{extra}], from "
+            "the path or URL that you installed it from",
         ) from None
 
 

@@ -15,6 +15,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}:'))
 # Files joined by `cat` may each begin with a byte order mark.
 _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")
 _ESCAPE = re.compile(rb'\\[\\"]')
+_TOKEN = re.compile(r'[{}]|("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
@@ -89,6 +90,12 @@ def _hint(error: json.JSONDecodeError) -> str:
         return "resolve the merge conflict"
     if rest.startswith(("//", "/*", "#")):
         return "remove the comment"
+    if rest.startswith("```"):
+        return "remove the Markdown fence"
+    if error.doc[: error.pos + 1].rstrip("]} \t\r\n").endswith(",") and rest.startswith(
+        tuple(",]}")
+    ):
+        return "remove the trailing comma"
     if not error.doc.strip():
         return "it is empty"
     return error.msg.removesuffix(" at").removesuffix(" starting").lower()
@@ -117,9 +124,23 @@ def _structural_problem(text: str, members: int) -> str:
     outside_strings = b"".join(marks.split(b'"')[::2])
     brackets = outside_strings.translate(None, b":")
     if len(outside_strings) - len(brackets) != members:  # More were typed than were kept.
-        return "repeats a key within one object; keep one of the two"
+        return f"repeats a key on line {_line_of_repeat(text)}; keep one of the two"
     for _ in range(MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")
         if not brackets:
             return ""
     return _TOO_DEEP
+
+
+def _line_of_repeat(text: str) -> int:
+    keys: list[set[str]] = []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            keys.append(set())
+        elif token[0] == "}":
+            keys.pop()
+        elif token[2]:
+            if (key := json.loads(token[1])) in keys[-1]:
+                break
+            keys[-1].add(key)
+    return text.count("\n", 0, token.start()) + 1

@@ -81,7 +81,7 @@ def parse_yaml(data: bytes, code: str, what: str) -> Document:
         if "depth" in str(error.problem):  # libyaml reads ahead, and meets its own limit first.
             raise InvalidInputError(code, f"{what}, line {mark.line + 1}: {_TOO_DEEP}") from None
         problem = (
-            f", line {mark.line + 1}, column {mark.column + 1}: not YAML; indent with spaces, and "
+            f", line {mark.line + 1}, column {mark.column + 1}: not YAML; use plain spaces, and "
             "put text that has any of * : # \\ in single quotes"
         )
     except yaml.YAMLError:

@@ -36,7 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     # A review sees every surface at once, so it gets here before xdist does.
-    if any(map(config.getoption, _REVIEW_OPTIONS)) and hasattr(config.option, "numprocesses"):
+    if _is_review(config) and hasattr(config.option, "numprocesses"):
         config.option.numprocesses = 0
     return (yield)
 
@@ -48,7 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
         config.stash[REPORTER] = Reporter(config)
         config.pluginmanager.register(config.stash[REPORTER])
-    if any(config.getoption(name) not in (None, False) for name in _REVIEW_OPTIONS):
+    if _is_review(config):
         from pytest_tool_surface.plugin.run import run_of
 
         run_of(config, reviewing=True)
@@ -64,3 +64,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
         return TrajectoryFile.from_parent(parent, path=file_path)
     return None
+
+
+def _is_review(config: pytest.Config) -> bool:
+    return any(config.getoption(name) not in (None, False) for name in _REVIEW_OPTIONS)

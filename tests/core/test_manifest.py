@@ -129,7 +129,9 @@ def test_the_first_fault_wins_in_the_order_of_the_format():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"limit": {}', b'"limit": {}, "limit": {}', "repeats a key"),
+        (b'"limit": {}', b'"limit": {"limit": 1},\n"l\\u0069mit": {}', "repeats a key on line 2;"),
+        (b"{}", b"[1,\n]", "remove the trailing comma"),
+        (b"{", b"```json\n{", "remove the Markdown fence"),
         (b"{}", b"1e400", "too large for a double"),
         (b"{}", b"NaN", "NaN or Infinity"),
         (b"{}", b"1" * 5000, "thousands of digits"),

@@ -95,7 +95,7 @@ def test_an_empty_plan_says_nothing(text):
         ('"my agent.py"', "tools\\agent.py", "line 12: write the command as a list"),
         ('"my agent.py"', '"agent.py', "line 12: write the command as a list"),
         ("--fast", "[]", "line 5: surfaces.*.source.mcp[6] must be text"),
-        ("    agentScope", "\tagentScope", "line 3, column 1: not YAML; indent with spaces"),
+        ("    agentScope", "\tagentScope", "line 3, column 1: not YAML; use plain spaces"),
         ("~/logs", "!!python/name:os.system x", "line 14: tags are not supported"),
         ("<<: *server", "<<: x", "line 9: << takes a mapping"),
         ("allowEmpty: true", "? [a]\n: b", "line 16: a key must be text"),

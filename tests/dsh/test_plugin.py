@@ -3,7 +3,6 @@
 import importlib
 import json
 import pkgutil
-import re
 import shlex
 import shutil
 
@@ -14,6 +13,7 @@ from pytest_tool_surface import plugin
 from pytest_tool_surface.cli import main
 from pytest_tool_surface.core.plan import read_plan
 from tests.dsh.builder import START, Log, code_prompt, declarations, tool, tools
+from tests.pages import fenced
 
 ROOT = "root.workspace-write.native"
 MARKER = "zq" + "marker"
@@ -234,9 +234,8 @@ def test_the_real_upgrade_from_0_1_5_to_0_2_1(pytester, sessions, shared_data):
     assert failures(pytester) == {}
 
 
-def test_the_commands_of_the_manual(pytester, request):
-    page = (request.config.rootpath / "docs" / "harness.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+def test_the_commands_of_the_manual(pytester):
+    blocks = fenced("docs/harness.md", "sh")
     first, review, elsewhere = [
         [shlex.split(line, comments=True) for line in block.splitlines()] for block in blocks
     ]
@@ -253,7 +252,7 @@ def test_the_commands_of_the_manual(pytester, request):
     later(1).request(tools("glob read")).write(sessions, "upgraded")
     assert run(review) == [1, 1, 0]
     assert run(elsewhere) == [0, 0]
-    with_rules, with_sources = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    with_rules, with_sources = fenced("docs/harness.md", "yaml")
     assert len(read_plan(with_sources.encode(), "harness.md").surfaces) == 2
     (pytester.path / "harness.surface.yaml").write_text(with_rules)
     later(2, origin="subagent").request(tools("glob mcp__prod__drop")).write(sessions, "child")

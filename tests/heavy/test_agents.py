@@ -1,17 +1,13 @@
 """Agents that know nothing of us, locked by the `command` source."""
 
-import os
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.live.plans import approve, assert_fails, write_plan
+from tests.pages import fences, shell
 
 AGENTS = Path(__file__).with_name("agents")
-PAGE = Path(__file__).parents[2] / "docs" / "agents.md"
 DOCSTRING = "Look up an order by its number."
 
 
@@ -66,10 +62,8 @@ def test_structured_output_needs_the_stop_after_that_the_failure_suggests(pytest
 
 def test_the_page_for_agent_authors(tmp_path):
     """Its fences in order: files are written, edits made, commands run and their output found."""
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    fences = re.findall(r"^```(\w+)\n(.*?)^```$", PAGE.read_text(), re.MULTILINE | re.DOTALL)
     statuses, output = [], ""
-    for kind, text in fences:
+    for kind, text in fences("docs/agents.md"):
         if kind == "python":
             (tmp_path / "agent.py").write_text(text)
         elif kind == "yaml":
@@ -80,10 +74,6 @@ def test_the_page_for_agent_authors(tmp_path):
             assert [line for line in text.splitlines() if line not in output] == [], output
         else:
             for command in text.splitlines():
-                env = {**os.environ, "PATH": path, "COLUMNS": "100"}
-                run = subprocess.run(
-                    command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True
-                )
-                statuses.append(run.returncode)
-                output = run.stdout + run.stderr
+                status, output = shell(command, tmp_path)
+                statuses.append(status)
     assert statuses == [0, 1, 0, 0, 1, 1, 0, 0], output
