@@ -10,7 +10,7 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate.project import find_root, read_setup
 from pytest_tool_surface.gate.runner import Supervision
 from pytest_tool_surface.gate.verify import verify
-from pytest_tool_surface.gate.wording import headline
+from pytest_tool_surface.gate.wording import headline, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         print("tool-surface: the gate is disabled, so these hold no agent", file=sys.stderr)
     if arguments.list and setup.checks:
         for check in setup.checks:
-            print(f"{check.name}: {check.command}")
+            print(listed(check))
         return 0
     with progress() as show:
         verification = verify(setup, arguments.only, Supervision(show=show))

@@ -55,7 +55,7 @@ def detect(folder: Path, root: Path, search_path: str) -> Iterator[Check | str]:
     yield from _node(folder, root, search_path)
 
 
-def shell_line(words: Sequence[str]) -> str:
+def _shell_line(words: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
@@ -80,12 +80,13 @@ def _pytest(folder: Path, settings: str | None) -> Iterator[Check]:
     # --surface-require also fails where the project's Python lacks the plugin.
     required = f"{_PYTEST} --surface-require"
     if at_top and "testpaths" in (settings or ""):
-        yield Check("surfaces", f"{required} {shell_line(at_top)}")
+        yield Check("surfaces", f"{required} {_shell_line(at_top)}")
         at_top = []
     if at_top or in_tests:
         yield Check("pytest", required)
+    # A manifest further down may be test data that is not collected, so none is required.
     elif settings is not None or any(
-        _has(folder, place, _TEST_FILES) for place in ("", "tests/**/", "test/**/")
+        _has(folder, place, _TEST_FILES + _SURFACE_FILES) for place in ("", "tests/**/", "test/**/")
     ):
         yield Check("pytest", _PYTEST)
 

@@ -39,7 +39,9 @@ def conclude(
         notices.append(wording.gave_up(turn, failed) if edited else wording.not_its_doing(failed))
     if turn.baseline and (changed := differing(turn.baseline.guarded, tree.guarded)):
         notices.append(wording.guarded_changed(changed))
-    closed = turn._replace(baseline=tree, reruns=0, open=False)
+    # What changed while the checks ran is an edit at the next stop.
+    checked = tree._replace(digest=last.after) if results and last else tree
+    closed = turn._replace(baseline=checked, reruns=0, open=False)
     return closed, Decision(to_user=wording.notice(notices))
 
 

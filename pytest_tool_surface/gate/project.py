@@ -11,12 +11,13 @@ from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, Check, Setup
 
 _SETTINGS_FILE = "tool-surface.yaml"  # As in storage.settings, which brings in PyYAML.
 _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "pytest.ini", "package.json", ".git")
-_FIELDS = {
-    "enabled": "enabled",
-    "maxReruns": "max_reruns",
-    "outputChars": "output_chars",
-    "includeSubagents": "include_subagents",
-    "stopOnFirstFailure": "stop_on_first_failure",
+# With their types, because JSON Schema takes 500.0 for an integer and a slice does not.
+_FIELDS: dict[str, tuple[str, Any]] = {
+    "enabled": ("enabled", bool),
+    "maxReruns": ("max_reruns", int),
+    "outputChars": ("output_chars", int),
+    "includeSubagents": ("include_subagents", bool),
+    "stopOnFirstFailure": ("stop_on_first_failure", bool),
 }
 
 
@@ -78,5 +79,5 @@ def _setup(root: Path, path: Path, settings: dict[str, Any]) -> Setup:
         str(cwd),
         checks=tuple(each for each in found if isinstance(each, Check)),
         problems=tuple(each for each in found if isinstance(each, str)),
-        **{field: settings[key] for key, field in _FIELDS.items() if key in settings},
+        **{field: kind(settings[key]) for key, (field, kind) in _FIELDS.items() if key in settings},
     )

@@ -64,7 +64,7 @@ def stop(agent: Agent, deadline: float = math.inf) -> Decision:
         from pytest_tool_surface.gate.verify import remember
 
         results += run_checks(setup, setup.checks, Supervision(deadline))
-        tree, last = remember(setup, files, tree, passed=all(result.ok for result in results))
+        tree, last = remember(setup, files, tree, results)
     following, decision = machine.conclude(turn, tree, last, results)
     try:
         state.save_turn(agent.key, following)

@@ -62,27 +62,42 @@ def verify(setup: Setup, only: str | None, supervision: Supervision) -> Verifica
     before = list_files(setup)
     tree = summarise(setup, before)
     results = list(run_checks(setup, checks, supervision))
-    passed = len(results) == len(setup.checks) and all(result.ok for result in results)
-    remember(setup, before, tree, passed=passed)
+    remember(setup, before, tree, results)
     return Verification(setup, results)
 
 
-def remember(setup: Setup, before: Files, tree: Tree, *, passed: bool) -> tuple[Tree, LastRun]:
+def verify_for_agent(
+    setup: Setup, only: str | None, supervision: Supervision, *, read_only: bool = False
+) -> Verification:
+    """Checks run outside the host's sandbox, so a model starts them only where that is allowed."""
+    if not setup.enabled:
+        return Verification(setup, [], "the gate is disabled here")
+    if read_only:
+        return Verification(setup, [], "the session is read-only, and a check may write")
+    return verify(setup, only, supervision)
+
+
+def remember(
+    setup: Setup, before: Files, tree: Tree, results: list[Result]
+) -> tuple[Tree, LastRun]:
     """Record a run that began on `before`, and give the tree as the run left it.
 
     Files that a run creates are taken for its products. If any other file changed meanwhile, what
-    is there now has not been checked.
+    is there now has not been checked. Nor does a pass cover a file that is new: an agent that works
+    while the checks run may have written it.
     """
     after, last = list_files(setup), state.load_last_run(setup)
-    now = summarise(setup, after)
-    products = (after.keys() - before.keys()) | (after.keys() & (last.products if last else ()))
-    undisturbed = products.issuperset(differing(before, after)) and now.guarded == tree.guarded
+    now, failed = summarise(setup, after), not all(result.ok for result in results)
+    known = after.keys() & (last.products if last else ())
+    products = known | (after.keys() - before.keys())
+    excused = products if failed else known
+    undisturbed = excused.issuperset(differing(before, after)) and now.guarded == tree.guarded
     earlier = last.before if last and last.after == tree.digest else []
     last = LastRun(
         state.run_key(setup),
         [*earlier[-_REMEMBERED_TREES:], tree.digest],
         now.digest if undisturbed else tree.digest,
-        passed,
+        not failed and len(results) == len(setup.checks),
         time.time(),
         sorted(products),
     )

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from pytest_tool_surface.gate.model import Result, Setup, Turn
+from pytest_tool_surface.core.invisible import code_point, reveal
+from pytest_tool_surface.gate.model import Check, Result, Setup, Turn
 
 MARK = "[tool-surface gate]"
 
@@ -17,7 +18,7 @@ def briefing(setup: Setup) -> str:
     return "\n".join(
         [
             f"{MARK} If you edit files, you cannot end your turn until these checks pass:",
-            *(f"- {check.name}: {check.command}" for check in setup.checks),
+            *(f"- {listed(check)}" for check in setup.checks),
             "They run by themselves when you stop. To ask first, call the `verify` tool, if you "
             "have it.",
         ]
@@ -49,10 +50,15 @@ def report(results: Sequence[Result]) -> str:
     return "\n".join(lines)
 
 
+def listed(check: Check) -> str:
+    """A person reads this to learn what will run, so no part of it can hide."""
+    return reveal(f"{check.name}: {check.command}", code_point)
+
+
 def headline(result: Result) -> str:
     if result.ok:
-        return f"PASS {result.check.name}: {result.check.command}"
-    return f"FAIL {_failure(result)}: {result.check.command}"
+        return f"PASS {listed(result.check)}"
+    return f"FAIL {listed(result.check._replace(name=_failure(result)))}"
 
 
 def gave_up(turn: Turn, failed: Sequence[Result]) -> str:

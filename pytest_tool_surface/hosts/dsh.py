@@ -36,10 +36,12 @@ def _call(agent: turns.Agent, request: dict[str, Any], deadline: float) -> dict[
     arguments = text_arguments(request["arguments"], bundle_tools()[tool]["parameters"])
     if tool == "verify":
         from pytest_tool_surface.gate.runner import Supervision
-        from pytest_tool_surface.gate.verify import verify
+        from pytest_tool_surface.gate.verify import verify_for_agent
 
         setup = turns.setup_of(agent.parent)
-        verification = verify(setup, arguments.get("only"), Supervision(deadline))
+        verification = verify_for_agent(
+            setup, arguments.get("only"), Supervision(deadline), read_only=request["readOnly"]
+        )
         return verification.as_json() | {"text": verification.as_text()}
     from pytest_tool_surface.check.offline import inspect_json, verify_file, verify_json
     from pytest_tool_surface.storage.workspace import Workspace

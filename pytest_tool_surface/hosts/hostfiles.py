@@ -46,8 +46,12 @@ def with_hooks(path: Path, hooks: dict[str, dict[str, Any]]) -> str:
 
 def with_json_server(path: Path, name: str, server: dict[str, Any] | None) -> str:
     def edit(servers: dict[str, Any]) -> None:
+        entry = servers.get(name, {})
+        arguments = entry.get("args") if isinstance(entry, dict) else None
+        if name in servers and not (isinstance(arguments, list) and arguments[-1:] == ["--gate"]):
+            return  # The user's own entry stands.
         if server:
-            servers[name] = servers[name] | server if type(servers.get(name)) is dict else server
+            servers[name] = entry | server
         else:
             servers.pop(name, None)
 
@@ -59,7 +63,7 @@ def with_toml_server(path: Path, name: str, server: dict[str, Any] | None) -> st
     text = read_text(path)
     key = rf"""["']?{name}["']?"""
     # A table ends at its last key: the comments that follow belong to the next.
-    body = r"(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s#[].*\n?)*"
+    body = r"(?:(?:[ \t]*(?:#.*|\r)?\n)*[ \t]*[^\s#[].*\n?)*"
     table = re.search(rf"(?m)^\[mcp_servers\.{key}\].*\n{body}", text)
     # These JSON values are TOML as well, as long as no character is escaped as a surrogate pair.
     rows = {

@@ -17,7 +17,7 @@ from pytest_tool_surface.check.offline import inspect_json, verify_json
 from pytest_tool_surface.gate import state
 from pytest_tool_surface.gate.project import find_root, read_setup_or_defaults
 from pytest_tool_surface.gate.runner import Supervision
-from pytest_tool_surface.gate.verify import Verification, verify
+from pytest_tool_surface.gate.verify import Verification, verify_for_agent
 from pytest_tool_surface.hosts.tools import as_error, bundle_tools, text_arguments
 
 _LAST_POLLS, _POLL_SECONDS = 100, 0.01
@@ -120,7 +120,7 @@ async def _verify(settings_file: Path | None, only: str | None) -> Verification:
         if turn and settings_file and Path(turn.setup.settings_file) != settings_file.absolute():
             turn = None
         setup = turn.setup if turn else read_setup_or_defaults(root, settings_file)
-        return verify(setup, only, Supervision(cancelled=over.is_set))
+        return verify_for_agent(setup, only, Supervision(cancelled=over.is_set))
 
     try:
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)

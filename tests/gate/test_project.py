@@ -45,6 +45,7 @@ def detected(project, files, programs=("mypy", "pyright", "ruff", "flake8", "pnp
         ({"tests/a.test.js": ""}, []),
         ({"agent.surface.json": ""}, [f"{PYTEST} --surface-require"]),
         ({"tests/agent.surface.yaml": ""}, [f"{PYTEST} --surface-require"]),
+        ({"tests/surfaces/agent.surface.json": ""}, [PYTEST]),
         (
             {"pytest.ini": "[pytest]\ntestpaths = tests", "a $b.surface.json": ""},
             [f"{PYTEST} --surface-require './a $b.surface.json'", PYTEST],
@@ -141,3 +142,16 @@ def test_the_command_never_passes_without_running(project, capsys, settings, wor
     project.write("tool-surface.yaml", settings)
     assert main(["gate", *words]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_whole_number_may_be_written_with_a_point(project, capsys):
+    project.configure("yes | head -n 9999; false", outputChars=500.0)
+    assert main(["gate", "--json"]) == 1
+    assert len(json.loads(capsys.readouterr().out)["checks"][0]["output"]) == 500
+
+
+@pytest.mark.parametrize("words", [[], ["--list"]])
+def test_a_command_cannot_hide_from_the_terminal(project, capsys, words):
+    project.configure("true hidden \x1b[2K\rshown")
+    assert main(["gate", *words]) == 0
+    assert "true hidden <U+001B>[2K<U+000D>shown" in capsys.readouterr().out

@@ -8,6 +8,7 @@ from pytest_tool_surface.gate import turns
 from pytest_tool_surface.gate.model import Decision
 from pytest_tool_surface.gate.runner import Supervision
 from pytest_tool_surface.gate.verify import verify
+from pytest_tool_surface.hosts import dsh
 from tests.gate.project import GOOD, Project
 
 SILENCE = Decision()
@@ -259,3 +260,29 @@ def test_a_committed_edit_counts_from_a_subfolder(tmp_path):
     project.write("app.txt", "bad")
     project.commit()
     assert project.stop().to_agent
+
+
+def test_a_pass_does_not_cover_a_file_that_appeared_while_it_ran(project):
+    project.configure("test ! -e new.txt && touch new.txt")
+    project.start()
+    assert ask_first(project).passed
+    assert project.stop().to_agent
+
+
+def test_an_edit_made_while_a_stop_was_checked_is_held_at_the_next(project):
+    project.configure(f"{GOOD} && echo bad > app.txt")
+    project.start()
+    project.write("app.txt", "good too")
+    assert project.stop() == SILENCE
+    assert project.stop().to_agent
+
+
+@pytest.mark.parametrize(("enabled", "read_only"), [(False, False), (True, True)])
+def test_the_harness_s_verify_runs_nothing_where_it_was_not_trusted_to(project, enabled, read_only):
+    project.configure(enabled=enabled)
+    request = {"event": "tool", "tool": "verify", "arguments": {}, "readOnly": read_only}
+    value = dsh.answer(request | {"session": "s", "subagent": "", "cwd": str(project.root)})[
+        "value"
+    ]
+    assert (value["passed"], value["skipped"], project.runs) == (False, True, 0)
+    assert ("read-only" if read_only else "disabled") in value["reason"]

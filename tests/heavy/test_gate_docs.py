@@ -2,16 +2,12 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 from pytest_tool_surface.sources.process import child_environment
 from tests.gate.project import isolate
+from tests.pages import fenced
 
-PAGE = (Path(__file__).parents[2] / "docs/gate.md").read_text(encoding="utf-8")
-
-
-def fenced(language):
-    return "".join(re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGE))
+PAGE = "docs/gate.md"
 
 
 def test_the_page_works_as_written(tmp_path, monkeypatch):
@@ -25,7 +21,7 @@ def test_the_page_works_as_written(tmp_path, monkeypatch):
     (project / "tools.json").write_text('[{"name": "a", "inputSchema": {"type": "object"}}]')
     (project / "a.surface.yaml").write_text("surfaces: {a: {source: {file: tools.json}}}")
     run("python -m pytest --surface-approve")
-    output = run(fenced("sh"))
+    output = run("".join(fenced(PAGE, "sh")))
     assert "PASS pytest" in output and output.count("Wrote ") == 6
-    (project / "tool-surface.yaml").write_text(fenced("yaml"))
+    (project / "tool-surface.yaml").write_text(*fenced(PAGE, "yaml"))
     assert re.findall(r"(?m)^PASS (\w+)", run("tool-surface gate")) == ["surfaces", "tests"]

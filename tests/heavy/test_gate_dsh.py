@@ -130,13 +130,17 @@ def test_the_three_tools_answer(harness, locked):
     assert "MARKER" not in json.dumps(results)
 
 
-def test_a_read_only_session_gets_the_verdict_and_no_file(harness, project):
+def test_a_read_only_session_gets_the_verdict_and_neither_writes_nor_runs(harness, project):
     project.write("a.json", DRIFTED.read_text(encoding="utf-8"))
     arguments = {"manifestPath": "a.json", "artifactDir": "proofs"}
-    harness.replies += [Reply(call=("dsh_tool_surface_verify", arguments))]
+    harness.replies += [
+        Reply(call=("dsh_tool_surface_verify", arguments)),
+        Reply(call=("verify", {})),
+    ]
     with harness.start(env={"DSH_PERMISSION_MODE": "read-only"}) as dsh:
         dsh.run("Verify it.")
-    (result,) = tool_results(harness.requests[-1])
+    result, checked = tool_results(harness.requests[-1])
+    assert checked["content"][0]["text"].startswith("SKIPPED") and project.runs == 0
     assert json.loads(result["content"][0]["text"])["verdict"] == "drift"
     assert not (project.root / "proofs").exists()
 

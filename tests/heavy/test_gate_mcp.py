@@ -29,11 +29,14 @@ def test_verify_runs_the_turn_s_checks_can_be_cancelled_and_spares_the_stop(proj
         await anyio.to_thread.run_sync(eventually, lambda: has_ended(sleeper))
         project.write("app.txt", "good too")
         assert (await client.call_tool("verify")).structured_content["passed"]
+        assert not project.stop().to_agent
+        project.configure(enabled=False)
+        assert "disabled" in (await client.call_tool("verify")).structured_content["reason"]
 
     project.configure("grep -q slow app.txt && echo $$ > ../pid && sleep 60; grep -q good app.txt")
     project.start()
     connected(conversation, "--gate")
-    assert (project.stop().to_agent, project.runs) == ("", 3)
+    assert project.runs == 3
 
 
 def test_an_older_client_s_pings_mistakes_long_lines_and_last_line_are_answered():

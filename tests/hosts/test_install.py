@@ -9,6 +9,7 @@ import yaml
 
 from pytest_tool_surface.cli import main
 from pytest_tool_surface.hosts.hook import STARTS, STOPS
+from tests.gate.project import CLI
 
 HOOK_FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
 THEIR_HOOK = {"type": "command", "command": "say done"}
@@ -94,11 +95,18 @@ def test_what_codex_adds_to_its_settings_is_kept(project):
     assert config.read_text().lstrip() == theirs
 
 
-def test_the_user_s_own_entry_for_the_server_stands(project):
-    text = '[mcp_servers."tool-surface"]\ncommand = "mine"\n'
-    config = project.write(".codex/config.toml", text)
-    main(["install", "codex"])
-    assert config.read_text() == text
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("codex", ".codex/config.toml", '[mcp_servers."tool-surface"]\ncommand = "mine"\n'),
+        ("claude-code", ".mcp.json", '{"mcpServers": {"tool-surface": {"command": "mine"}}}'),
+    ],
+)
+def test_the_user_s_own_entry_for_the_server_stands(project, host, name, text):
+    config = project.write(name, text)
+    for words in ([], ["--remove"]):
+        assert main(["install", host, *words]) == 0
+        assert config.read_text() == text
 
 
 @pytest.mark.parametrize(
@@ -156,3 +164,12 @@ def test_removing_what_is_not_there_writes_nothing(project, home, host):
     before = contents(project.root, home)
     assert main(["install", host, "--remove"]) == 0
     assert contents(project.root, home) == before
+
+
+def test_windows_line_ends_and_many_comments_after_our_table(project):
+    config = project.root / ".codex/config.toml"
+    main(["install", "codex"])
+    theirs = b"# Mine.\r\n\r\n" * 60 + b"[other]\r\n"
+    config.write_bytes(config.read_bytes().replace(b"\n", b"\r\n") + theirs)
+    subprocess.run([*CLI, "install", "codex", "--remove"], check=True, timeout=30)
+    assert config.read_bytes() == theirs
