@@ -86,7 +86,6 @@ class Link:
             return False
 
     def _forward(self, kind: str, name: str, events: list[Event]) -> None:
-        self._sessions.add(name)
         if kind == "ack":
             for event in events:
                 self._acknowledge(event, "executed")
@@ -96,6 +95,8 @@ class Link:
             self._midway.remove(name)
         text = "".join(event.get("text", "") for event in events)
         for start in range(0, len(text), _MAX_PUSH):
+            # Only now: until a push starts it afresh, its signals may come from its old log.
+            self._sessions.add(name)
             body = {"sessionId": name, "text": text[start : start + _MAX_PUSH]}
             if kind == "reasoning":
                 self._midway.add(name)

@@ -66,7 +66,7 @@ class BlockReader:
 
     def _block(self, row: dict[str, Any], place: str) -> Block | None:
         name = next((name for name in self._fields if row.get(name) is not None), None)
-        if row.get("type") not in (None, "reasoning_block") and name in (None, "text"):
+        if row.get("type") not in (None, "reasoning", "reasoning_block") and name in (None, "text"):
             return None  # Some other event, whose text is not reasoning.
         if name is None and any(name in row for name in self._fields):
             return None  # Null: a reply without reasoning.

@@ -63,12 +63,13 @@ def judge(trajectory: Trajectory, name: str) -> str | None:
             "no log is there; name a folder of harness logs, a file, or files as in runs/*.jsonl",
         )
     allowed = BANDS[: BANDS.index(trajectory.worst_band) + 1]
-    blocks = markers = 0
+    blocks = markers = dropped = 0
     judged = dict.fromkeys(BANDS, 0)
     first: int | None = None
     peak: Reading | None = None
     for _, step in replay(BlockReader(log, "the log", settings).blocks(), settings):
         if step is None:
+            dropped += 1
             continue
         reading, blocks, markers = step.reading, blocks + 1, markers + sum(step.markers)
         if (
@@ -91,6 +92,12 @@ def judge(trajectory: Trajectory, name: str) -> str | None:
             f"worst window: ratio {peak.ratio:.2f}, {peak.negative} negative and {peak.positive} "
             "positive markers\n"
             "this measures wording, not quality; 'tool-surface replay LOG' shows the timeline",
+        )
+    if dropped:
+        raise InvalidInputError(
+            "STALE_SEQUENCE",
+            f"{dropped} of the log's {blocks + dropped} blocks were not judged, since their "
+            "'sequence' does not increase; give each run its own 'sessionId', or omit 'sequence'",
         )
     if any(judged.values()):
         return None

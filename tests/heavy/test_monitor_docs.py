@@ -1,9 +1,7 @@
 """The commands, files and output of docs/monitor.md."""
 
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import yaml
 
@@ -19,13 +17,12 @@ from tests.monitor.support import (
     write_blocks,
     write_log,
 )
-
-PAGE = (Path(__file__).parents[2] / "docs/monitor.md").read_text(encoding="utf-8")
+from tests.pages import fenced
 
 
 def test_the_page_works_as_written(tmp_path, monkeypatch):
     def blocks(language):
-        return re.findall(rf"(?ms)^```{language}\n(.*?)^```", PAGE.replace("9301", str(api.port)))
+        return [text.replace("9301", str(api.port)) for text in fenced("docs/monitor.md", language)]
 
     def run(script):
         return subprocess.check_output(["sh", "-ec", script], encoding="utf-8", **place)

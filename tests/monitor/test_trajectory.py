@@ -1,6 +1,6 @@
 import pytest
 
-from tests.monitor.support import MIXED, REACT, SECRET, SPEC, write_blocks, write_log
+from tests.monitor.support import MIXED, REACT, SECRET, SPEC, lines, write_blocks, write_log
 
 LOUD = ("-l", "--full-trace", "-vv", "-rA", "--junitxml=junit.xml", "-o", "junit_logging=all")
 
@@ -91,3 +91,16 @@ def test_an_xfail_mark_for_drift_excuses_drift_only(pytester):
     check(pytester, "logs: [a.jsonl, b.jsonl]\nworstBand: spec").assert_outcomes(
         xfailed=1, failed=1
     )
+
+
+def test_blocks_that_were_dropped_are_no_pass(pytester):
+    runs = ({"sequence": number, "text": text} for text in (SPEC, REACT) for number in range(12))
+    pytester.path.joinpath("joined.jsonl").write_text(lines(runs))
+    result = check(pytester, "logs: joined.jsonl\nworstBand: spec")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*12 of the log's 24 blocks were not judged*'sessionId'*"])
+
+
+def test_rows_typed_as_the_harness_types_reasoning_are_judged(pytester):
+    write_blocks(pytester.path / "a.jsonl", [REACT] * 12, type="reasoning")
+    check(pytester, "logs: a.jsonl\nworstBand: spec").assert_outcomes(failed=1)
