@@ -9,6 +9,7 @@ from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.model import Source
 from pytest_tool_surface.core.observation import Observation
 from pytest_tool_surface.sources.saved import observe_file, observe_object
+from pytest_tool_surface.storage.files import typed_path
 
 Fixtures = Callable[[str], object]
 
@@ -24,8 +25,7 @@ def observe(source: Source, folder: Path, fixtures: Fixtures | None) -> list[Obs
 
 
 def locate(folder: Path, typed: str) -> Path:
-    """A path as a plan may spell it on any system."""
-    return folder / os.path.expanduser(_expand(typed.replace("\\", "/")))  # noqa: PTH111
+    return folder / typed_path(_expand(typed))
 
 
 def _observe(source: Source, folder: Path, fixtures: Fixtures | None) -> list[Observation]:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError, describe_foreign
+from pytest_tool_surface.core.errors import InvalidInputError, as_ours
 
 COMMANDS = {
     "init": "write a plan for an MCP server, an agent, a saved list or harness logs",
@@ -42,14 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = _parser(words[0] if words else "").parse_args(words)
         return int(arguments.run(arguments))
-    except SurfaceError as caught:
-        error = caught
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         return 2
     except Exception as caught:
-        error = SurfaceError("INTERNAL_ERROR", f"{describe_foreign(caught)}; please report it")
+        error = as_ours(caught)
     as_json = words and words[0] in _JSON_ERRORS
     print(json.dumps(error.as_json()) if as_json else f"tool-surface: {error}", file=sys.stderr)
     return 2

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError, import_extra
-from pytest_tool_surface.monitor.settings import merge, read_own, typed_path
+from pytest_tool_surface.monitor.settings import merge, read_own
+from pytest_tool_surface.storage.files import typed_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -54,6 +54,12 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         ) from None
 
 
+def as_ours(error: Exception) -> SurfaceError:
+    if isinstance(error, SurfaceError):
+        return error
+    return SurfaceError("INTERNAL_ERROR", f"{describe_foreign(error)}; please report it")
+
+
 def describe_foreign(error: BaseException) -> str:
     """An exception's type and place: all that can be shown of one that is not ours."""
     import sysconfig

@@ -43,7 +43,7 @@ class Document:
     def validate(self, schema: str, section: str | None = None) -> None:
         """Hold the value, or one top-level key of it, to the shipped schema of that name."""
         value, prefix = (self.value, ()) if section is None else (self.value[section], (section,))
-        found = islice(problems(value, schema), _SHOWN_PROBLEMS)
+        found = islice(problems(value, schema, where=section or ""), _SHOWN_PROBLEMS)
         if lines := [self._sentence((*prefix, *each.location), each.message) for each in found]:
             raise InvalidInputError(self.code, "\n".join(dict.fromkeys(lines)))
 

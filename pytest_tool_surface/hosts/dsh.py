@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from pytest_tool_surface.core.errors import as_ours
 from pytest_tool_surface.gate import turns, wording
-from pytest_tool_surface.hosts.tools import as_error, bundle_tools, text_arguments
+from pytest_tool_surface.hosts.tools import bundle_tools, text_arguments
 
 _CHECKS_SECONDS = 3600  # The bundle waits a minute longer.
 
@@ -24,7 +25,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
             turns.start(agent) if request["event"] == "start" else turns.stop(agent, deadline)
         )
     except Exception as caught:
-        error = as_error(caught)
+        error = as_ours(caught)
         if request["event"] == "tool":
             return {"error": json.dumps(error.as_json())}
         return {"toUser": wording.notice([f"This turn is not checked: {error}"])}

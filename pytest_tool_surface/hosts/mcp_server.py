@@ -14,11 +14,12 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from pytest_tool_surface.check.offline import inspect_json, verify_json
+from pytest_tool_surface.core.errors import as_ours
 from pytest_tool_surface.gate import state
 from pytest_tool_surface.gate.project import find_root, read_setup_or_defaults
 from pytest_tool_surface.gate.runner import Supervision
 from pytest_tool_surface.gate.verify import Verification, verify_for_agent
-from pytest_tool_surface.hosts.tools import as_error, bundle_tools, text_arguments
+from pytest_tool_surface.hosts.tools import bundle_tools, text_arguments
 
 _LAST_POLLS, _POLL_SECONDS = 100, 0.01
 _OFFLINE: dict[str, Callable[[str], dict[str, Any]]] = {
@@ -45,7 +46,7 @@ def serve(*, gate: bool, settings_file: Path | None) -> None:
             verification = await _verify(settings_file, arguments.get("only"))
             return _result(verification.as_json(), verification.as_text())
         except Exception as error:
-            return _result(as_error(error).as_json(), is_error=True)
+            return _result(as_ours(error).as_json(), is_error=True)
 
     server = Server(
         "tool-surface",

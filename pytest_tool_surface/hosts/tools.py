@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError, describe_foreign
+from pytest_tool_surface.core.errors import InvalidInputError
 
 BUNDLE = Path(__file__).with_name("bundle")
 
@@ -23,9 +23,3 @@ def text_arguments(arguments: object, schema: dict[str, Any]) -> dict[str, str]:
         if not isinstance(given.get(name), str):
             raise InvalidInputError("USAGE", f"give {name} as a string")
     return given
-
-
-def as_error(error: Exception) -> SurfaceError:
-    if isinstance(error, SurfaceError):
-        return error
-    return SurfaceError("INTERNAL_ERROR", f"{describe_foreign(error)}; please report it")

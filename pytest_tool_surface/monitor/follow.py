@@ -11,8 +11,8 @@ from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
 from pytest_tool_surface.monitor.blocks import BlockReader
 from pytest_tool_surface.monitor.engine import Block
 from pytest_tool_surface.monitor.live import FOLLOWED, Monitor
-from pytest_tool_surface.monitor.settings import typed_path
 from pytest_tool_surface.sources.dsh.log import find_logs
+from pytest_tool_surface.storage.files import typed_path
 
 _BATCH = 200  # Blocks between two turns of the event loop.
 

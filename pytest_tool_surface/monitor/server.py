@@ -15,7 +15,8 @@ from pytest_tool_surface.monitor.eventlog import EventLog
 from pytest_tool_surface.monitor.follow import Follower
 from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.protection import no_route
-from pytest_tool_surface.monitor.settings import Settings, typed_path
+from pytest_tool_surface.monitor.settings import Settings
+from pytest_tool_surface.storage.files import typed_path
 
 _TICK_SECONDS = 0.1
 

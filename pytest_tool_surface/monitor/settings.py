@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +46,6 @@ def merge(base: Settings, changes: Settings) -> Settings:
 
 def with_interventions(settings: Settings, enabled: bool) -> Settings:
     return merge(settings, {"intervention": {"enabled": enabled}})
-
-
-def typed_path(text: str) -> Path:
-    """A path as a person typed it, on any system."""
-    return Path(os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 (Path's can raise)
 
 
 def config_hash(settings: Settings) -> str:

@@ -15,11 +15,10 @@ from pytest_tool_surface.monitor.settings import (
     Settings,
     complete,
     read_own,
-    typed_path,
     with_interventions,
 )
 from pytest_tool_surface.sources.dsh.log import find_logs
-from pytest_tool_surface.storage.files import read_file
+from pytest_tool_surface.storage.files import read_file, typed_path
 from pytest_tool_surface.storage.settings import SETTINGS_FILE
 
 _MIN_MARKERS = 5

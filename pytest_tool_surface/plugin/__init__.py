@@ -1,5 +1,6 @@
 """The pytest plugin. This module is all that a suite with no manifest pays for."""
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    # Under the gate, a review left in addopts would approve an agent's edit or show it tool text.
+    if os.environ.get("TOOL_SURFACE_GATE"):
+        typed = {str(word).partition("=")[0] for word in config.invocation_params.args}
+        for name in _REVIEW_OPTIONS:
+            if f"--{name.replace('_', '-')}" not in typed:
+                setattr(config.option, name, None)
     # A review sees every surface at once, so it gets here before xdist does.
     if _is_review(config) and hasattr(config.option, "numprocesses"):
         config.option.numprocesses = 0
@@ -59,7 +66,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         from pytest_tool_surface.plugin.files import collector_for
 
         return collector_for(file_path, parent)
-    if file_path.name.endswith(".trajectory.yaml"):
+    if file_path.name.endswith((".trajectory.yaml", ".trajectory.yml")):
         from pytest_tool_surface.plugin.trajectory import TrajectoryFile
 
         return TrajectoryFile.from_parent(parent, path=file_path)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from pytest_tool_surface.core.errors import SurfaceError, describe_foreign
+from pytest_tool_surface.core.errors import SurfaceError, as_ours
 
 _T = TypeVar("_T")
 
@@ -15,11 +15,9 @@ def attempt(work: Callable[[], _T]) -> _T | SurfaceError:
     """What `work` returns, or an error that is safe to raise whatever pytest is asked to show."""
     try:
         return work()
-    except SurfaceError as error:
-        error.__traceback__ = error.__context__ = error.__cause__ = None
-        return error
     except Exception as error:
-        return SurfaceError("INTERNAL_ERROR", f"{describe_foreign(error)}; please report it")
+        error.__context__ = error.__cause__ = None
+        return as_ours(error).with_traceback(None)
     except KeyboardInterrupt:
         pass
     raise KeyboardInterrupt

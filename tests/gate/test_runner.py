@@ -3,6 +3,7 @@
 import subprocess
 import time
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -91,9 +92,18 @@ def test_the_project_s_virtual_environment_comes_first(project):
     assert run(project, "python")[0].output == "its own"
 
 
-def test_the_user_s_review_options_do_not_reach_a_check(project, monkeypatch):
-    options = (
-        "-x --surface-explain --surface-approve --surface-approve-only=a,b --surface-html f -q"
-    )
-    monkeypatch.setenv("PYTEST_ADDOPTS", options)
-    assert run(project, "echo $PYTEST_ADDOPTS")[0].output == "-x -q"
+@pytest.mark.parametrize(("place", "workers"), [("variable", ""), ("ini", ""), ("ini", "-n 1")])
+def test_review_options_count_only_in_a_check_s_own_command(project, monkeypatch, place, workers):
+    tools = '[{"name": "a", "description": "%s", "inputSchema": {"type": "object"}}]'
+    project.write("a.surface.yaml", "surfaces: {a: {source: {file: tools.json}}}")
+    project.write("tools.json", tools % "Old.")
+    assert run(project, "python -m pytest --surface-approve")[0].ok
+    project.write("tools.json", tools % "MARKER.")
+    options = "--surface-explain --surface-approve --surface-html a.html"
+    if place == "ini":
+        project.write("pytest.ini", f"[pytest]\naddopts = {options}")
+    else:
+        monkeypatch.setenv("PYTEST_ADDOPTS", options)
+    (result,) = run(project, f"python -m pytest {workers}")
+    assert result.exit_code == 1 and "description-changed 1" in result.output
+    assert "MARKER" not in result.output and not (project.root / "a.html").exists()

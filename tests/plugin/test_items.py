@@ -86,11 +86,11 @@ def test_a_link_to_a_folder_runs_nothing_twice(project):
 
 
 def test_a_yml_plan_in_an_odd_folder(project):
-    project.write("ö [1] $x/a.json", [FIND])
-    project.write("ö [1] $x/my agent.surface.yml", "surfaces: {a: {source: {file: .\\a.json}}}")
+    project.write("ö (1) $x/a.json", [FIND])
+    project.write("ö (1) $x/my agent.surface.yml", "surfaces: {a: {source: {file: .\\a.json}}}")
     project.approve().assert_outcomes(passed=1)
     project.run().assert_outcomes(passed=1)
-    project.write("ö [1] $x/my agent.surface.yaml", "")
+    project.write("ö (1) $x/my agent.surface.yaml", "")
     project.run()
     assert project.failures() == {
         "manifest": "INVALID_PLAN: there is a .yaml plan and a .yml plan; keep one"

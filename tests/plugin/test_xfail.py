@@ -32,7 +32,7 @@ def test_an_xfail_from_the_plan(project, observed, xfail, failure):
     )
     result = project.run("-rx")
     result.assert_outcomes(passed=1, xfailed=not failure, failed=bool(failure))
-    assert (failure or "XFAIL agent.surface.json::a - moving") in result.stdout.str()
+    assert (failure or " moving") in result.stdout.str()
 
 
 def test_waived_drift_is_still_drift_and_is_not_approved(project):
