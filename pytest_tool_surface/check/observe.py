@@ -42,6 +42,8 @@ def _observe(source: Source, folder: Path, fixtures: Fixtures | None) -> list[Ob
             raise SourceError("a fixture runs only in pytest; move this surface to another plan")
         return [observe_object(fixtures(str(target)))]
     cwd, env = locate(folder, source.cwd), _expand_values(source.env)
+    if not isinstance(target, str):  # Only the program: an argument may be meant for a shell.
+        target = (os.path.expanduser(_expand(target[0])), *target[1:])  # noqa: PTH111
     if source.kind == "mcp":
         from pytest_tool_surface.sources.mcp import observe_mcp
 

@@ -27,7 +27,9 @@ def inspect_json(data: bytes | str) -> Report:
                 Hashed(tool, {"nameHash": tool["name"]}, canonical(tool))
                 for tool in observation.tools
             ]
-            found[surface_id] = {category for category, _ in faults(observation, tools, ())}
+            found[surface_id] = {
+                category for category, _ in faults(observation, tools, (), manifest.digests)
+            }
         _refuse_v1_faults(found)
     return reports.inspection(manifest)
 

@@ -33,7 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     named = Path(re.sub(r"\.surface(\.(json|ya?ml))?$", "", arguments.name) + ".surface.yaml")
-    path = named if "/" in arguments.name.replace(os.sep, "/") else _collected_folder() / named
+    if named.name == ".surface.yaml":
+        raise InvalidInputError("USAGE", "give the plan a name, as in: tool-surface init agent ...")
+    folders = _collected_folders()
+    placed = "/" in arguments.name.replace(os.sep, "/")
+    path = named if placed or not folders else folders[0] / named
     if any(os.path.lexists(path.with_suffix(suffix)) for suffix in (".yaml", ".yml")):
         raise InvalidInputError("USAGE", f"{path} exists; edit it, or choose another name")
     plan = _plan(arguments, path.parent)
@@ -53,7 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
             print(f"  install the '{extra}' extra of pytest-tool-surface")
     print(f"  pytest {shlex.quote(str(path))} --surface-explain   # read the tools")
     print(f"  pytest {shlex.quote(str(path))} --surface-approve   # lock them")
-    print(f"Then commit it with {path.with_suffix('.json')}, and plain pytest checks them.")
+    found = any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+    then = "plain pytest checks them" if found else "add that to testpaths, or pytest will miss it"
+    print(f"Then commit it with {path.with_suffix('.json')}, and {then}.")
     return 0
 
 
@@ -97,17 +103,17 @@ def _from(folder: Path, typed: str) -> str:
     return Path(os.path.relpath(path, folder)).as_posix()
 
 
-def _collected_folder() -> Path:
-    """Here, unless `testpaths` would hide a plan here. Only pytest knows all its ways to say so."""
-    folders: list[Path] = []
+def _collected_folders() -> list[Path]:
+    """Here, unless `testpaths` says otherwise. Only pytest knows all its ways to say so."""
+    paths: list[Path] = []
 
     class Asking:
         @pytest.hookimpl(tryfirst=True)
         def pytest_cmdline_main(self, config: pytest.Config) -> int:
             for pattern in config.getini("testpaths") if config.rootpath == Path.cwd() else ():
                 found = [Path(pattern)] if Path(pattern).exists() else sorted(Path().glob(pattern))
-                folders.extend(each for each in found if each.is_dir())
+                paths.extend(found)
             return 0
 
     pytest.main(["--noconftest", "-o", "addopts="], plugins=[Asking()])
-    return folders[0] if folders else Path()
+    return [each for each in paths or [Path()] if each.is_dir()]

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_tool_surface.check.discovery import Discovery
+from pytest_tool_surface.check.observe import locate
 from pytest_tool_surface.check.record import record
 from pytest_tool_surface.check.subject import load_subject, plan_paths
 from pytest_tool_surface.cli.progress import progress
@@ -23,14 +24,14 @@ def run(arguments: argparse.Namespace) -> int:
     plan, output = arguments.plan.absolute(), arguments.output
     if not plan.is_file() or not plan_paths(plan):
         raise InvalidInputError("MISSING_PLAN", "no such plan; name a NAME.surface.yaml file")
-    if output.resolve() in [
-        each.resolve() for each in (plan.with_suffix(".json"), *plan_paths(plan))
-    ]:
-        raise InvalidInputError(
-            "USAGE", "--output would replace the lock or the plan; name another"
-        )
     with progress() as show:
         subject = load_subject(plan, Discovery(progress=show))
+        sources = (each.source for each in subject.plan.surfaces.values() if each.source)
+        saved = [locate(plan.parent, str(s.target)) for s in sources if s.kind in ("file", "dsh")]
+        if output.resolve() in map(Path.resolve, (subject.path, *plan_paths(plan), *saved)):
+            raise InvalidInputError(
+                "USAGE", "--output would replace the lock, the plan or a source; name another file"
+            )
         data = record(subject, arguments.revision, show)
     replace_file(output, data, "the recording", private=True)
     print(f"Wrote {output}. It holds tool text, so only you can read it.")

@@ -5,16 +5,20 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from pytest_tool_surface.core.diff import Finding
-from pytest_tool_surface.core.digests import Hashed
+from pytest_tool_surface.core.digests import Digests, Hashed
 from pytest_tool_surface.core.model import Lock
 from pytest_tool_surface.core.observation import Observation, Tool
 from pytest_tool_surface.core.secrets import holds_secret, may_hold_secret
 
+INSTRUCTIONS = "<instructions>"  # What `allowExamples` calls them.
 _CODE_PRESENTATIONS = ("ptc", "code")
 
 
 def faults(
-    observation: Observation, observed: Sequence[Hashed], allow_examples: Collection[str]
+    observation: Observation,
+    observed: Sequence[Hashed],
+    allow_examples: Collection[str],
+    digests: Digests,
 ) -> Iterator[Finding]:
     seen = set()
     for tool, row, text in observed:
@@ -24,7 +28,7 @@ def faults(
         seen.add(name)
         if may_hold_secret(text) and name not in allow_examples and holds_secret(tool):
             yield "secret-material", name
-    if holds_secret(observation.instructions):
+    if holds_secret(observation.instructions) and digests.name(INSTRUCTIONS) not in allow_examples:
         yield "secret-material", None
     if observation.unstable:
         yield "unstable-observation", None

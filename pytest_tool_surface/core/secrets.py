@@ -8,9 +8,12 @@ from typing import Any
 
 from pytest_tool_surface.core.facets import Path
 
+# No repetition here may be ambiguous, or one short string could take hours to match.
 _PLACEHOLDER = re.compile(
-    r"(?i)\W*|[<\[{].*[>\]}]|\$\{?\w+\}?|%\w+%|string|none|null|redacted"
-    r"|(?:\w+[-_])*(?:x{4,}|\*+|\.\.\.)|(?:\w+[-_ ])?your[-_ ][a-z_ -]+"
+    r"(?i:[\W_]*|[<\[{].*[>\]}]|\$\{?\w+\}?|%\w+%|string|none|null|redacted"
+    r"|(?:[\w-]*[-_])?(?:x{4,}|\*+|\.\.\.)|(?:\w+[-_ ])?your[a-z_ -]+)"
+    r"|[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|HERE)"  # A variable's name.
+    r"|(?:~|\.\.?)/[\w./-]+|[\w./-]+\.(?:json|pem|key|ya?ml)"  # Where one is kept.
 )
 _TECHNICAL = re.compile(
     r"(?i)oauth2?|base64(?:url)?|(?:rfc|sha|[ehr]s)\d{1,4}|v\d|authentication|authorization"
@@ -36,7 +39,9 @@ def _is_login(text: str) -> bool:
 
 
 def _is_url_password(text: str) -> bool:
-    return not _is_placeholder(text) and text.lower() not in ("password", "pass", "pwd", "secret")
+    user, _, password = text.partition(":")
+    stands_in = re.fullmatch("(?i)(my|the)?_?(password|pass|pwd|secret|token)", password)
+    return not (stands_in or password == user or _is_placeholder(password))
 
 
 # Each pattern's group is put to the test beside it.
@@ -55,7 +60,7 @@ _SHAPES: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
         (r"\b(A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})", bool),
         (r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{3,}\.)", bool),
         (r"(?i)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY)", bool),
-        (r"://[^\s/:@]{0,200}:([^\s/@]{1,200})@", _is_url_password),
+        (r"://([^\s/:@?\[]{0,200}:(?!\d+[?#])[^\s/@]{1,200})@(?!sha\d)", _is_url_password),
     )
 ]
 
@@ -67,7 +72,8 @@ _CERTAIN = re.compile(
 # These also name modes, coins and cursors, so the value has to look the part.
 _POSSIBLE = re.compile(r"(?:^|_)(?:token|auth|authorization|cookie|credentials?)$")
 _CURSOR = re.compile(r"(?:page|next|continuation|pagination|sync|cursor)_token$")
-_SETTING = re.compile(r"[a-z]{0,15}(?:[-_ ]?[A-Z][a-z]{2,15}|[-_ ][a-z]{0,15})*|[A-Z_]{0,15}")
+_SETTING = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15})*|[A-Z]{0,8}")
+_FLAG = re.compile(r"(?:is|has|use|with|requires?|include|show|hide|mask|max|min)_")
 _VALUE_KEYWORDS = ("default", "const", "example", "examples")
 _NAME_LISTS = ("dependentRequired", "dependencies")
 
@@ -131,6 +137,8 @@ def _is_shaped(text: str) -> bool:
 
 def _is_named(key: str, member: Any) -> bool:
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", key[-64:]).lower()
+    if _FLAG.match(name):
+        return False
     if _CERTAIN.search(name):
         return any(map(_is_filled, _values(member)))
     if _POSSIBLE.search(name) and not _CURSOR.search(name):
@@ -163,4 +171,6 @@ def _is_pin(value: Any) -> bool:
 def _is_opaque(value: Any) -> bool:
     if not isinstance(value, str) or len(value) < 8 or _is_placeholder(value):
         return False
-    return " " not in value and _SETTING.fullmatch(_TECHNICAL.sub("", value[:200])) is None
+    words = re.split("[-_]", _TECHNICAL.sub("", value[:200]))
+    one_case = value.isupper() or not any(word.isupper() for word in words)
+    return " " not in value and not (one_case and all(map(_SETTING.fullmatch, words)))

@@ -110,7 +110,9 @@ def _describe(error: "ValidationError", where: str) -> Problem:
 def suggest(typed: object, known: list[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     close = (
-        difflib.get_close_matches(typed.lower()[:100], by_lower, 1) if type(typed) is str else []
+        difflib.get_close_matches(typed.lower()[:100], by_lower, 1, 0.7)
+        if type(typed) is str
+        else []
     )
     return f"did you mean '{by_lower[close[0]]}'?" if close else f"use one of: {', '.join(known)}"
 

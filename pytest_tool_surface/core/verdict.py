@@ -84,7 +84,7 @@ def judge(
     for observation in since_approval(lock, observations):
         observed = [digests.hash(tool) for tool in observation.tools]
         dimensions = dimensions_of(observation, planned)
-        verdict.add(faults(observation, observed, wanted.allow_examples))
+        verdict.add(faults(observation, observed, wanted.allow_examples, digests))
         _apply_rules(
             verdict,
             manifest,
@@ -233,7 +233,8 @@ def _judge_evidence(
     verdict.recorded_at = newest.recorded_at
     limit = terms.policy.get("maxObservationAgeMs")
     frozen = None if demands.by_clock else manifest.evaluation_time
-    if limit is None or (frozen is not None and newest.recorded_at is None):
+    inherited = frozen is not None and "maxObservationAgeMs" not in planned.policy
+    if limit is None or (inherited and newest.recorded_at is None):
         return
     if newest.recorded_at is None:
         verdict.add([("stale-observation", None)])

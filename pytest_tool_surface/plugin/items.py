@@ -92,6 +92,9 @@ class SurfaceItem(pytest.Item):
         elif planned.xfail:
             excused, why = evaluate_xfail(planned.xfail, verdict, utc_date(demands.now))
             remark, excuse = (None, why) if excused else (why, None)
+        if approval is not None and not approving and verdict.findings:
+            approval.left_alone.add(self.name)
+            remark = remark or "not approved, because it has an xfail"
         self.row = surface_row(verdict)
         return _failure(verdict, remark), excuse
 
@@ -170,4 +173,10 @@ def _as_source(what: str, work: Any) -> Any:
 
 def source_failure(what: str, error: BaseException) -> SourceError:
     withheld = "".join(traceback.format_exception(error, limit=-8))
+    if "fixture has no parameter defined" in withheld:
+        return SourceError(
+            "a live surface cannot use a parametrized fixture, autouse ones included"
+        )
+    if "requested an async fixture" in withheld:
+        return SourceError("no plugin runs this async fixture; use @pytest_asyncio.fixture")
     return SourceError(f"{what} raised {describe_foreign(error)}", withheld=withheld)

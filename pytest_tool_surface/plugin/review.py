@@ -17,6 +17,7 @@ from pytest_tool_surface.core.verdict import Verdict
 from pytest_tool_surface.plugin.guard import attempt
 from pytest_tool_surface.plugin.items import LiveItem, SurfaceItem
 from pytest_tool_surface.plugin.reporter import REPORTER
+from pytest_tool_surface.plugin.state import RUN
 from pytest_tool_surface.review import page, terminal
 from pytest_tool_surface.review.approval import Approval
 from pytest_tool_surface.review.explanation import Explanation, Reviewed, explain
@@ -28,6 +29,9 @@ class Review:
         self._config, self._reporter = config, config.stash[REPORTER]
         self._only = _categories(config.getoption("surface_approve_only"))
         self._approving = config.getoption("surface_approve") or self._only is not None
+        if not (config.getoption("surface_html") or ".html").lower().endswith((".html", ".htm")):
+            # With its value forgotten, the next word would be a plan or a test to overwrite.
+            raise pytest.UsageError("--surface-html needs a file that ends in .html")
         self._approvals: dict[Path, Approval] = {}
         self._reviewed: dict[tuple[Path, str], Reviewed] = {}
         self._withheld: dict[str, str] = {}
@@ -35,7 +39,8 @@ class Review:
 
     def approval(self, subject: Subject) -> Approval | None:
         if self._approving and subject.path not in self._approvals:
-            self._approvals[subject.path] = Approval(subject, self._only)
+            by_clock = self._config.stash[RUN].demands().by_clock
+            self._approvals[subject.path] = Approval(subject, self._only, by_clock=by_clock)
         return self._approvals.get(subject.path)
 
     def add(
@@ -135,6 +140,9 @@ class Review:
             self._reporter.fail(session, f"{name} is as it was: {summary}")
             return
         self._reporter.say(f"{name}: {summary or 'unchanged'}")
+        if approval.left_alone:
+            ids = ", ".join(sorted(approval.left_alone))
+            self._reporter.say(f"{name}: to approve {ids}, first remove the xfail")
         if error := attempt(approval.write_texts):
             self._reporter.fail(session, f"{name}: {error}")
 

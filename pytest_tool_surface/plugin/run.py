@@ -1,18 +1,19 @@
 """Hooks that exist only in a process that has met a manifest."""
 
 from collections.abc import Generator
-from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_tool_surface.check.subject import Subject, plan_paths
+from pytest_tool_surface.check.subject import Subject
 from pytest_tool_surface.core.categories import listing
 from pytest_tool_surface.core.errors import DriftError, SurfaceError
 from pytest_tool_surface.plugin.guard import message_only
-from pytest_tool_surface.plugin.items import LiveItem, SurfaceItem, source_failure
+from pytest_tool_surface.plugin.items import LiveItem, SurfaceItem
 from pytest_tool_surface.plugin.reporter import ATTACHMENT
+from pytest_tool_surface.plugin.silence import Descriptors, Silence
 from pytest_tool_surface.plugin.state import RUN, Run
 
 _PROPERTY = "tool_surface."
@@ -29,7 +30,8 @@ def run_of(config: pytest.Config, *, reviewing: bool = False) -> Run:
             config.pluginmanager.register(review)
         config.stash[RUN] = Run(config, review)
         config.pluginmanager.register(_Results())
-        config.pluginmanager.register(_Teardowns(config.stash[RUN]))
+        config.pluginmanager.register(Silence(config.stash[RUN]))
+        config.pluginmanager.register(Descriptors())
     return config.stash[RUN]
 
 
@@ -41,16 +43,16 @@ class _Results:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Naming both files, or reaching them through a link too, still runs a surface once."""
-        real: dict[Path, tuple[Path, ...]] = {}
+        """Naming both files, or a folder through a link too, still runs a surface once.
+
+        A link to the files alone is another test, since its folder has its own sources.
+        """
+        real = cache(Path.resolve)
         unique: dict[object, pytest.Item] = {}
         for index, item in enumerate(items):
             key: object = index
             if isinstance(item, SurfaceItem):
-                path = item.manifest
-                if path not in real:
-                    real[path] = tuple(each.resolve() for each in (path, *plan_paths(path)))
-                key = (real[path], item.name)
+                key = (real(item.manifest.parent), item.manifest.name, item.name)
             unique.setdefault(key, item)
         items[:] = unique.values()
 
@@ -104,47 +106,3 @@ def _properties(item: SurfaceItem) -> list[tuple[str, object]]:
     values = {key: row.get(key) for key in ("outcome", "error", *_DIGESTS)}
     values["categories"] = listing(row.get("categories", {}))
     return [(_PROPERTY + key, value) for key, value in values.items() if value]
-
-
-class _Teardowns:
-    """A source's fixtures stay unheard to their end, which for a wide scope is in another test."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._ours = False
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
-        item = self._run.listener
-        if item is None or request.scope == "function":
-            return (yield)
-        stack = ExitStack()
-
-        def begin() -> None:
-            self._ours = True
-            stack.enter_context(self._run.withholding(item))
-
-        # Finalizers run last to first, so these two enclose the fixture's own.
-        request.addfinalizer(stack.close)
-        try:
-            return (yield)
-        finally:
-            request.addfinalizer(begin)
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        self._ours = isinstance(item, LiveItem)
-        raised: BaseException
-        try:
-            with self._run.withholding(item) if self._ours else ExitStack():
-                return (yield)
-        except BaseException as error:
-            if not self._ours:
-                raise
-            if isinstance(error, KeyboardInterrupt):
-                raised = KeyboardInterrupt()
-            else:
-                failure = source_failure("a fixture's teardown", error)
-                self._run.withhold(item, failure.withheld)
-                raised = SurfaceError("FAULT", f"surface fault: source-failed 1\n  {failure}")
-        raise raised

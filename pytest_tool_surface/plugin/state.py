@@ -42,11 +42,15 @@ class Run:
         if self.review and text:
             self.review.withhold(item, text)
 
+    def release(self) -> None:
+        if self._sink is not None:
+            self._sink.release()
+
     @contextmanager
     def withholding(self, item: pytest.Item) -> Iterator[None]:
         if self._sink is None:
             self._sink = Sink()
-            self._config.add_cleanup(self._sink.close)
+            self._config.add_cleanup(self._sink.stream.close)
         outer, self.listener = self.listener, item
         try:
             with self._sink.withholding():

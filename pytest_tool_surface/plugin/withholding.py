@@ -1,4 +1,8 @@
-"""Keeping what a source prints, logs and warns out of pytest's output."""
+"""Keeping what a source prints, logs and warns out of pytest's output.
+
+A fixture may keep or wrap whatever it finds in place, for the rest of the run. So each stand-in of
+ours passes everything on while no source is running, and what a fixture has replaced is left so.
+"""
 
 import io
 import logging
@@ -9,22 +13,20 @@ import threading
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 _MOST_SHOWN = 16_384
 
 
 class Sink:
-    """Open for the whole run: a handler or a child that a fixture made may write to it later."""
+    """Open for the whole run: a child that a fixture started may write to it later."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self._stream = io.TextIOWrapper(self._file, "utf-8", "replace", write_through=True)
+        self.stream = io.TextIOWrapper(self._file, "utf-8", "replace", write_through=True)
+        self.active: list[ExitStack] = []
         self._taken = 0
-
-    def write(self, text: str) -> None:
-        self._stream.write(text)
 
     def take(self) -> str:
         """The end of what has arrived since the last call."""
@@ -33,50 +35,89 @@ class Sink:
         self._taken = size
         return (self._file.read() or b"").decode(errors="replace")
 
-    def close(self) -> None:
-        self._stream.close()
+    def release(self) -> None:
+        """Stop withholding, ahead of time."""
+        while self.active:
+            self.active[-1].close()
 
     @contextmanager
     def withholding(self) -> Iterator[None]:
         with ExitStack() as stack:
+            self.active.append(stack)
+            stack.callback(self.active.remove, stack)
+            stack.enter_context(keeping_descriptors())
             for descriptor in (1, 2):
-                stack.enter_context(self._diverting(descriptor))
-            stack.enter_context(redirect_stdout(self._stream))
-            stack.enter_context(redirect_stderr(self._stream))
+                os.dup2(self._file.fileno(), descriptor)
+            for name in ("stdout", "stderr"):
+                if not isinstance(getattr(sys, name), _Switch):
+                    stack.enter_context(_replacing(sys, name, _Switch(self, getattr(sys, name))))
             stack.enter_context(warnings.catch_warnings())
             warnings.showwarning = self._warn
-            stack.callback(logging.setLogRecordFactory, logging.getLogRecordFactory())
-            logging.setLogRecordFactory(self._log)
-            stack.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
-            stack.callback(setattr, threading, "excepthook", threading.excepthook)
-            sys.unraisablehook = threading.excepthook = self._stray_exception
+            stack.enter_context(self._taking_records())
+            stack.enter_context(_replacing(sys, "unraisablehook", self._stray_exception))
+            stack.enter_context(_replacing(threading, "excepthook", self._stray_exception))
             yield
 
     @contextmanager
-    def _diverting(self, descriptor: int) -> Iterator[None]:
-        _flush()
-        saved = os.dup(descriptor)
-        os.dup2(self._file.fileno(), descriptor)
+    def _taking_records(self) -> Iterator[None]:
+        make = logging.getLogRecordFactory()
+
+        def take(*arguments: Any, **named: Any) -> logging.LogRecord:
+            record = make(*arguments, **named)
+            if self.active and record.levelno != -1:
+                logging.StreamHandler(self.stream).emit(record)
+                record.levelno = -1  # Below every handler's level, pytest's among them.
+            return record
+
+        logging.setLogRecordFactory(take)
         try:
             yield
         finally:
-            _flush()
-            os.dup2(saved, descriptor)
-            os.close(saved)
+            if logging.getLogRecordFactory() is take:
+                logging.setLogRecordFactory(make)
 
     def _warn(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        self.write(f"{category.__name__}: {message}\n")
-
-    def _log(self, *arguments: Any, **named: Any) -> logging.LogRecord:
-        record = logging.LogRecord(*arguments, **named)
-        logging.StreamHandler(self._stream).emit(record)
-        record.levelno = -1  # Below every handler's level, pytest's among them.
-        return record
+        self.stream.write(f"{category.__name__}: {message}\n")
 
     def _stray_exception(self, stray: Any) -> None:
         traceback.print_exception(
-            stray.exc_type, stray.exc_value, stray.exc_traceback, file=self._stream
+            stray.exc_type, stray.exc_value, stray.exc_traceback, file=self.stream
         )
+
+
+class _Switch:
+    """A standard stream, or the sink while a source runs."""
+
+    def __init__(self, sink: Sink, usual: Any) -> None:
+        self._sink, self._usual = sink, usual
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sink.stream if self._sink.active else self._usual, name)
+
+
+@contextmanager
+def keeping_descriptors() -> Iterator[None]:
+    """Standard output and error lead afterwards where they led before."""
+    _flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        yield
+    finally:
+        _flush()
+        for descriptor, copy in saved.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)
+
+
+@contextmanager
+def _replacing(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if getattr(owner, name) is value:
+            setattr(owner, name, before)
 
 
 def _flush() -> None:

@@ -9,8 +9,8 @@ _EXPLAIN = "pytest --surface-explain"
 _NEXT_STEPS = {
     "source-failed": f"mend the source; {_EXPLAIN} shows what it said",
     "invalid-observation": "mend the observation",
-    "secret-material": f"{_EXPLAIN} shows where; remove the credential, or list the tool under "
-    "allowExamples in the plan if it is a harmless example",
+    "secret-material": f"{_EXPLAIN} shows where; remove the credential, or if it is a harmless "
+    "example, list the tool (or <instructions>) under allowExamples in the plan",
     "duplicate-tool": f"{_EXPLAIN} shows which; give each tool its own name",
     "rule-violated": f"{_EXPLAIN} shows which tool; remove it, or change the rule and approve",
     "unstable-observation": "make the source show one definition of each tool",

@@ -31,8 +31,9 @@ _MOST_V1_SURFACES = 64
 class Approval:
     """The approval of one manifest. `only` limits it to surfaces that drifted in no other way."""
 
-    def __init__(self, subject: Subject, only: Collection[str] | None) -> None:
-        self._subject, self._only = subject, only
+    def __init__(self, subject: Subject, only: Collection[str] | None, *, by_clock: bool) -> None:
+        self._subject, self._only, self._by_clock = subject, only, by_clock
+        self.left_alone: set[str] = set()  # For their xfails.
         self._locks = dict(subject.manifest.locks)
         self._approved: dict[str, Observation | None] = {}  # None drops the surface.
         digests = subject.manifest.digests
@@ -83,12 +84,18 @@ class Approval:
         if not changed:
             return None
         summary = f"{len(changed)} of {len(subject.surface_ids)} surfaces written"
+        if dropped := sorted(set(changed) - set(self._locks)):
+            summary += f"; dropped {', '.join(dropped)}"
         if all(lock.digests.version == 1 for lock in self._locks.values()) and old.version == 1:
             document = v1_document(old, self._locks)
         else:
             if old.version == 1:
-                self._leave_version_1()
-                summary += f"; now version 2, with no {_AGE} unless the plan sets one"
+                summary += "; now version 2"
+                for surface_id, observation in self._approved.items():
+                    if observation is not None:  # The rest keep their version 1 rows and policy.
+                        self._locks[surface_id] = self._v2_lock(surface_id, observation)
+            if any(self._loses_age(surface_id) for surface_id in changed):
+                summary += f"; to keep {_AGE}, set it in the plan"
             # A stored observation would never be looked at again beside a source.
             kept = [
                 entry
@@ -126,7 +133,7 @@ class Approval:
     def _candidate(self, verdict: Verdict, newest: Observation) -> Lock:
         manifest, planned = self._subject.manifest, self._subject.planned(verdict.surface_id)
         lock = manifest.locks.get(verdict.surface_id)
-        if lock is not None and lock.digests.version == 2 and not verdict.findings:
+        if lock and not verdict.findings and (lock.digests.version == 2 or self._only is not None):
             return lock
         if manifest.version == 1 and planned.source is None:
             terms = Terms(manifest.document["policy"])
@@ -140,10 +147,17 @@ class Approval:
     def _v2_lock(self, surface_id: str, newest: Observation) -> Lock:
         manifest, planned = self._subject.manifest, self._subject.planned(surface_id)
         lock = None if planned.source else manifest.locks.get(surface_id)
+        if lock and lock.digests.version == 1:
+            # Its limit was measured from an evaluation time, which version 2 does not have.
+            policy = {k: v for k, v in lock.terms.policy.items() if k != _AGE or self._by_clock}
+            lock = replace(lock, terms=Terms(policy, lock.terms.rules))
         terms = wanted_terms(lock, planned, self._v2)
-        if manifest.version == 1:
-            terms = self._without_v1_age(surface_id, terms)
         return make_lock(newest, dimensions_of(newest, planned), terms, self._v2)
+
+    def _loses_age(self, surface_id: str) -> bool:
+        old, new = self._subject.manifest.locks.get(surface_id), self._locks.get(surface_id)
+        was_limited = old is not None and old.digests.version == 1 and _AGE in old.terms.policy
+        return was_limited and new is not None and _AGE not in new.terms.policy
 
     def _refusal(
         self, verdict: Verdict, newest: Observation, again: Observation | None, demands: Demands
@@ -179,26 +193,6 @@ class Approval:
             ).findings.keys()
             & categories.EVIDENCE
         ]
-
-    def _leave_version_1(self) -> None:
-        """What was approved gets a version 2 lock, and the rest keep their rows."""
-        for surface_id, lock in self._locks.items():
-            if lock.digests.version == 2:
-                continue
-            if observation := self._approved.get(surface_id):
-                self._locks[surface_id] = self._v2_lock(surface_id, observation)
-            else:
-                terms = self._without_v1_age(surface_id, lock.terms)
-                self._locks[surface_id] = replace(lock, terms=terms)
-
-    def _without_v1_age(self, surface_id: str, terms: Terms) -> Terms:
-        """That limit was measured from an evaluation time, which version 2 does not have."""
-        stated = self._subject.planned(surface_id).policy
-        return terms._replace(
-            policy={
-                key: value for key, value in terms.policy.items() if key != _AGE or key in stated
-            }
-        )
 
     def _replace(self, data: bytes) -> None:
         path, folder = self._subject.path, private_folder(self._subject)

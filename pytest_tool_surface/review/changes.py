@@ -1,6 +1,6 @@
 """One surface's verdict, with the names and the text put back."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,14 +55,18 @@ class OldText:
 
 
 def drift_changes(
-    lock: Lock, old: OldText, observation: Observation, observed: Sequence[Hashed], hidden: set[str]
+    lock: Lock,
+    old: OldText,
+    observation: Observation,
+    observed: Sequence[Hashed],
+    hidden: Set[str | None],
 ) -> Iterator[Change]:
-    """`hidden` are the name hashes of tools that hold a credential, whose text is not shown."""
+    """`hidden` is what holds a credential: name hashes, and None for the instructions."""
     tools = {each.row["nameHash"]: each.tool for each in observed}
     found: dict[str | None, list[str]] = {}
     for category, name in compare(lock, observed, observation.instructions):
         found.setdefault(name, []).append(category)
-    if None in found and not holds_secret(observation.instructions):
+    if None in found and None not in hidden:
         yield instructions_change(
             lock.instructions_hash, old.instructions, observation.instructions
         )

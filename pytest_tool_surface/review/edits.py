@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_tool_surface.core import facets
@@ -20,7 +20,8 @@ _ABSENT: Any = object()
 _TOKEN = re.compile(r"[ \t]+|[A-Za-z0-9_\u00c0-\u052f]+|.", re.DOTALL)
 _MOST_TOKENS = 3000  # Matching is quadratic.
 _CONTEXT = 40
-_LABEL = re.compile(r"\w{1,40}( \w{1,20}){0,3}|https?://json-schema\.org/[\w/#-]{1,30}", re.ASCII)
+_DIALECT = re.compile(r"https?://json-schema\.org/draft[-/][\d-]{2,7}/schema#?")
+_TITLE_ENDINGS = ("", "args", "arguments", "input", "output", "params", "result")
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,7 @@ class Edit:
     old: str | None
     new: str | None
     current: bool = False  # The old text is unknown, so this may be what changed or not.
-
-    @property
-    def is_noise(self) -> bool:
-        """A label too plain to carry an instruction."""
-        plain = self.new is None or _LABEL.fullmatch(self.new) is not None
-        return self.category == "schema-labels-changed" and plain
+    is_noise: bool = False  # A label that went, or that only repeats a name.
 
     @property
     def segments(self) -> list[Segment]:
@@ -54,7 +50,8 @@ def edits_between(old: Tool | None, new: Tool) -> list[Edit]:
         was, now = old_parts.get(facet, {}), new_parts.get(facet, {})
         for path in {**now, **was}:
             pair = was.get(path, _ABSENT), now.get(path, _ABSENT)
-            edits += _differences(category, path, *pair)
+            noise = facet == "schemaLabels" and _is_plain(now.get(path), path, new["name"])
+            edits += (replace(each, is_noise=noise) for each in _differences(category, path, *pair))
     for path, order in new_orders.items():
         earlier = old_orders.get(path, order)
         if earlier != order and sorted(earlier) == sorted(order):
@@ -80,6 +77,16 @@ def spell(path: Path) -> str:
         for part in path
     )
     return "".join(parts).lstrip(".")
+
+
+def _is_plain(label: str | None, path: Path, tool_name: str) -> bool:
+    """Any other label could carry an instruction."""
+    if label is None or _DIALECT.fullmatch(label):
+        return True
+    title, *names = (
+        re.sub("[-_ ]", "", str(each)).lower() for each in (label, path[-2], tool_name)
+    )
+    return any(title == name + ending for name in names for ending in _TITLE_ENDINGS)
 
 
 def _differences(category: str, path: Path, old: Any, new: Any) -> Iterator[Edit]:

@@ -132,7 +132,7 @@ def _by_name_hash(digests: Digests, observations: Sequence[Observation]) -> dict
 
 def _changes(surface: Reviewed, old: OldText) -> Iterator[Change]:
     lock, verdict = surface.lock, surface.verdict
-    hidden = set(verdict.name_hashes("secret-material"))
+    hidden = verdict.findings.get("secret-material", set())
     for observation in since_approval(lock, surface.observations):
         observed = [surface.digests.hash(tool) for tool in observation.tools]
         shown = [each.tool for each in observed if each.row["nameHash"] not in hidden]
@@ -141,8 +141,12 @@ def _changes(surface: Reviewed, old: OldText) -> Iterator[Change]:
                 yield changes.secret_change(row["nameHash"], tool)
             elif row["nameHash"] in verdict.findings.get("duplicate-tool", ()):
                 yield Change((tool["name"],), "is listed twice", "duplicate-tool")
-        if holds_secret(observation.instructions):
-            yield Change((), "The instructions hold a credential (not shown)", "secret-material")
+        if None in hidden:
+            lines = enumerate((observation.instructions or "").split("\n"), 1)
+            places = "".join(f", on line {number}" for number, line in lines if holds_secret(line))
+            yield Change(
+                (), f"The instructions hold a credential (not shown){places}", "secret-material"
+            )
         elif lock is None and observation.instructions:
             yield changes.instructions_change(None, None, observation.instructions)
         yield from _terms_changes(surface, observation, shown)

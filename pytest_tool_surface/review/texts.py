@@ -3,6 +3,7 @@
 Anyone can edit these files, so a reader believes only what matches the lock's digests.
 """
 
+import os
 from pathlib import Path
 
 from pytest_tool_surface.check.observe import locate
@@ -61,10 +62,14 @@ def _load(path: Path) -> Observation | None:
 
 
 def _committed(subject: Subject, surface_id: str) -> Path | None:
-    folder = subject.plan.approved_text
+    if subject.plan.approved_text is None:
+        return None
+    folder = locate(subject.path.parent, subject.plan.approved_text)
+    # Plans of one name may share the folder, so the way from it to the plan is in the file's name.
+    here, there = subject.path.parent.resolve().parts, folder.resolve().parts
+    way = "".join(f"{part}@" for part in here[len(os.path.commonprefix([here, there])) :])
     # An id may end in ".surface", and pytest must not take its text for a manifest.
-    name = f"{_stem(subject, surface_id)}.tools.json"
-    return None if folder is None else locate(subject.path.parent, folder) / name
+    return folder / f"{way}{_stem(subject, surface_id)}.tools.json"
 
 
 def _private(subject: Subject, surface_id: str, lock: Lock) -> Path:

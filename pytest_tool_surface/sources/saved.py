@@ -18,7 +18,7 @@ from pytest_tool_surface.storage.files import read_file
 # What marks a request to a model, whose `instructions` are a prompt and no tool text.
 _REQUEST_KEYS = {"model", "modelId", "messages", "input", "contents"}
 # A request may have no tools, and an MCP exchange has other messages than its listing.
-_TOOLLESS_KEYS = _REQUEST_KEYS | {"capabilities", "instructions", "protocolVersion"}
+_TOOLLESS_KEYS = _REQUEST_KEYS | {"capabilities", "instructions", "method", "protocolVersion"}
 _NO_TOOLS = "found no tools: expected a list of them in [ ], a response or a request body"
 _STAMP_KEYS = (*DIMENSION_KEYS, "deploymentRevision", "recordedAt")
 
@@ -127,8 +127,8 @@ def _stamped(observation: Observation, stamps: list[dict[str, Any]]) -> Observat
 
 
 def _as_json(value: Any) -> Any:
-    if hasattr(value, "model_fields_set"):  # Pydantic: only what was set, under its wire names.
-        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    if hasattr(value, "model_fields_set"):  # Pydantic: as the SDKs send it.
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
     if hasattr(value, "model_dump"):
         return value.model_dump()
     if isinstance(value, Mapping):

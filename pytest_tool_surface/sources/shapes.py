@@ -16,6 +16,7 @@ _SPELLINGS = {
     "outputSchema": ("output_schema", "responseJsonSchema", "response_json_schema", "response"),
 }
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
+_NOT_DEFINITIONS = ("tool_choice", "capabilities", "metadata", "_meta")
 _LABELS = ("server_label", "mcp_server_name")
 _CREDENTIALS = ("authorization", "authorization_token", "headers")
 # A built-in tool may be named by its key, but these keys are a function that lacks its name.
@@ -32,10 +33,10 @@ def tools_in_request(body: Any) -> list[Tool] | None:
     """The tools in a request body or a list result; None if it has no place that holds any."""
     if not isinstance(body, dict):
         return None
-    config, items = body.get("toolConfig"), body.get("input")
-    places = [body.get("tools"), body.get("functions")]
-    if isinstance(config, dict):
-        places.append(config.get("tools"))
+    places, items = [body.get("tools"), body.get("functions")], body.get("input")
+    # Bedrock's `toolConfig`, and any other part that a client or a provider puts tools in.
+    parts = (part for key, part in body.items() if key not in _NOT_DEFINITIONS)
+    places += [part.get("tools") for part in parts if isinstance(part, dict)]
     if isinstance(items, list):
         places += [
             item.get("tools")

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 import yaml
@@ -48,6 +49,19 @@ def test_init_keeps_the_words_as_typed(project, words, source):
     assert plan == {"surfaces": {"default": {"source": source}}}
 
 
+def test_init_says_when_testpaths_would_hide_the_plan(project, capsys):
+    project.write("pytest.ini", "[pytest]\ntestpaths = test_a.py")
+    project.write("test_a.py", "")
+    assert main(["init", "shop", "--fixture", "tools"]) == 0
+    assert "add that to testpaths" in capsys.readouterr().out
+
+
+def test_a_commands_program_may_be_a_variable(project, monkeypatch):
+    monkeypatch.setenv("INTERPRETER", sys.executable)
+    assert main(["init", "shop", "--command", "${INTERPRETER}", "-c", AGENT]) == 0
+    project.approve().assert_outcomes(passed=1)
+
+
 def test_init_discovers_a_folder_of_logs(project, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "logs").mkdir()
@@ -60,6 +74,7 @@ def test_init_discovers_a_folder_of_logs(project, monkeypatch, tmp_path):
     [
         (["agent", "--fixture", "x"], "exists; edit it"),
         (["new", "--file", "none.json"], "does not exist"),
+        (["", "--fixture", "x"], "give the plan a name"),
         (["new", "--mcp"], "needs a command"),
         (["new", "--mcp", "server", "--key", "ghp_" + "a1" * 9], "holds a credential"),
     ],
@@ -115,6 +130,7 @@ def test_a_recording_of_a_version_1_lock_or_of_none(project):
         ({}, "{", "seen.json", "a: invalid-observation"),
         ({}, [tool(password="x")], "seen.json", "a: secret-material"),
         ({"rules": {"readOnly": True}}, [FIND], "seen.json", "a: policy-changed"),
+        ({}, [FIND], "a.json", "would replace the lock, the plan or a source"),
         ({}, [FIND], "agent.surface.json", "would replace the lock"),
     ],
 )

@@ -44,6 +44,16 @@ ORDINARY = [
     "sk-proj-your-key-goes-here",
     "Basic authentication or basic arithmetic",
     "postgres://user:password@host/db or https://u:${TOKEN}@host or https://host:80/@ada",
+    "postgresql://[user[:password]@][host][:port] or scheme://user[:pass]@host",
+    "http://localhost:3000?email=a@b.com or docker://node:20@sha256:abc",
+    "https://x-access-token:TOKEN@host or db://user:yourpassword@h or db://postgres:postgres@h",
+    "Bearer REPLACE_WITH_CREDENTIAL or ghp_YourTokenGoesHere",
+    {
+        "credentials": "credentials.json",
+        "private_key": "~/.ssh/id_rsa",
+        "api_key": "OPENAI_API_KEY",
+    },
+    {"require_password": "never", "is_secret": "false", "max_session_token": 4096},
     {"default": {"auth": "none"}},
     {"x-oauth": "optional"},
     {"default": {"password": ""}},
@@ -86,6 +96,16 @@ def test_any_password_counts():
 @pytest.mark.parametrize("value", ORDINARY, ids=str)
 def test_ordinary_text_is_accepted(value):
     assert not is_refused(value)
+
+
+@pytest.mark.parametrize(
+    "unit", ["_", "a_", "a1_", "-Abc", "Abc", "x", " ", "://a:", "eyJ-", "sk-"]
+)
+def test_repetitive_text_is_searched_to_its_end(unit):
+    """With an ambiguous pattern, this would not finish."""
+    for text in (unit * 45 + "1!", unit * 20_000 + "1!"):
+        value = [f"ghp_{text}", f"Bearer {text}", {"password": text, "auth": text}, SHAPED[0]]
+        assert list(secret_paths(value))[-1] == (3,)
 
 
 def test_a_path_stops_short_of_a_key_that_is_a_credential():

@@ -166,7 +166,7 @@ def test_a_surface_that_the_plan_no_longer_names_is_dropped(project):
     project.plan({"a": {}}, approvedText="text")
     project.run()
     assert project.failures() == {"b": "surface drift: missing-surface 1"}
-    project.approve().assert_outcomes(passed=2)
+    assert "; dropped b" in project.approve().stdout.str()
     assert locked(project) == ["a"]
     assert [path.name for path in project.path.glob("text/*")] == ["agent@a.tools.json"]
 
@@ -195,7 +195,9 @@ def test_moving_to_version_2_keeps_the_locks_that_were_not_approved(project):
     assert [each.get("lockVersion") for each in entries] == [None, 1, None]
     assert entries[1]["tools"] == manifest["approvedSurfaces"][1]["tools"]
     project.run()
-    assert project.failures() == {"b": "surface drift: tool-added 1, tool-removed 1"}
+    assert project.failures() == {
+        "b": "surface drift: tool-added 1, tool-removed 1, stale-observation 1"
+    }
     project.approve()
     project.run().assert_outcomes(passed=3)
     assert b"lockVersion" not in project.manifest.read_bytes()
@@ -206,6 +208,26 @@ def test_moving_to_version_2_does_not_launder_bad_evidence(project):
     manifest["observations"][1]["deploymentRevision"] = "r0"
     project.write("agent.surface.json", manifest)
     assert "bad evidence of b" in refusal(project)
+
+
+def test_moving_to_version_2_keeps_an_age_limit_that_the_clock_was_judging(project):
+    project.write("agent.surface.json", v1_manifest({"a": [FIND], "b": [SEND]}))
+    assert "cannot mend stale-observation" in refusal(project, "--surface-approve", "--surface-now")
+    project.show(a=[FIND])
+    project.plan({"a": {}})
+    project.approve("agent.surface.json::a").assert_outcomes(passed=1)
+    project.run("--surface-now")
+    assert project.failures() == {"b": "surface drift: stale-observation 1"}
+
+
+def test_a_plans_age_limit_holds_over_a_version_1_lock(project):
+    project.write("agent.surface.json", v1_manifest({"a": [SEND]}))
+    project.show(a=[SEND])
+    project.plan({"a": {}})
+    assert "unchanged" in project.run("--surface-approve-only=tool-added").stdout.str()
+    project.plan({"a": {}}, policy={"maxObservationAgeMs": 60_000})
+    project.run()
+    assert project.failures() == {"a": "surface drift: stale-observation 1"}
 
 
 def test_a_source_replaces_the_stored_observation(project):

@@ -85,6 +85,14 @@ def test_a_link_to_a_folder_runs_nothing_twice(project):
     project.run().assert_outcomes(passed=1)
 
 
+def test_linked_files_observe_their_own_folder(project):
+    project.lock(a=[FIND])
+    project.write("sub/a.json", [SEND])
+    for name in ("agent.surface.json", "agent.surface.yaml"):
+        (project.path / "sub" / name).symlink_to(project.path / name)
+    project.run().assert_outcomes(passed=1, failed=1)
+
+
 def test_a_yml_plan_in_an_odd_folder(project):
     project.write("ö (1) $x/a.json", [FIND])
     project.write("ö (1) $x/my agent.surface.yml", "surfaces: {a: {source: {file: .\\a.json}}}")

@@ -1,6 +1,7 @@
 """No tool text in the terminal, JUnit, the report or the lock, however much pytest is asked for."""
 
 import json
+import sys
 
 import pytest
 
@@ -88,6 +89,8 @@ NOISY = f"""
 import gc, logging, os, subprocess, sys, threading, warnings, pytest
 TEXT, TOOLS = {MARKER!r}, {[marked()]!r}
 
+EARLY = sys.stderr
+
 class Dying:
     def __del__(self):
         raise ValueError(TEXT)
@@ -95,6 +98,7 @@ class Dying:
 def noise():
     print(TEXT)
     print(TEXT, file=sys.__stdout__)
+    print(TEXT, file=EARLY)
     os.write(2, TEXT.encode())
     logging.getLogger(TEXT).error("%s", TEXT, exc_info=ValueError(TEXT))
     warnings.warn(TEXT)
@@ -149,6 +153,48 @@ def test_an_autouse_fixture_that_fails(noisy):
     result = noisy.run(*LOUD, "--surface-approve", "agent.surface.yaml::function_never")
     assert "source-failed 1" in result.stdout.str()
     assert_silent(noisy, result)
+
+
+@pytest.mark.parametrize("capturing", ["capsys", "capfd"])
+def test_the_suites_other_tests_are_left_as_they_were(project, capturing):
+    project.lock(a=[tool()])
+    project.plan({"a": {"source": {"fixture": "tools"}}})
+    project.write(
+        "conftest.py",
+        f"""
+import logging, pytest
+
+@pytest.fixture(scope="session", autouse=True)
+def logs():
+    make = logging.getLogRecordFactory()
+    logging.setLogRecordFactory(lambda *a, **k: logging.LogRecord.__setattr__(r := make(*a, **k), "job", 7) or r)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("job %(job)s: %(message)s"))
+    logging.getLogger().addHandler(handler)
+
+@pytest.fixture
+def tools({capturing}):
+    logging.error({MARKER!r})
+    return [{tool()}]
+""",
+    )
+    project.write(
+        "test_last.py", "import logging\ndef test_last(): logging.error('logged'); print('printed')"
+    )
+    result = project.spawn("-s", "-p", "no:randomly")
+    result.assert_outcomes(passed=2)
+    assert "job 7: logged" in result.stderr.str() and "printed" in result.stdout.str()
+    assert_silent(project, result)
+
+
+def test_a_breakpoint_in_a_fixture_has_its_prompt(project):
+    project.plan({"a": {"source": {"fixture": "tools"}}})
+    project.write(
+        "conftest.py", "import pytest\n@pytest.fixture\ndef tools(): breakpoint(); return []"
+    )
+    command = (sys.executable, "-m", "pytest", "-s", "--surface-explain")
+    output = project.pytester.run(*command, stdin=b"p 6 * 7\nc\n").stdout.str()
+    assert "(Pdb) 42" in output.partition("= FAILURES =")[0]
 
 
 def test_explain_shows_it_on_the_terminal_only(noisy):

@@ -95,6 +95,15 @@ def test_tools_that_a_request_switches_on_outside_its_list(saved):
     assert drift([FIND], searching) == {"tool-added": 1}
 
 
+def test_tools_in_another_part_of_a_request(saved):
+    choice = {"type": "allowed_tools", "tools": [{"type": "function", "name": "find"}]}
+    for part in ("additionalModelRequestFields", "config", "extra_body"):
+        assert saved({"tools": [FIND], "tool_choice": choice, part: {"tools": [SEND]}}).tools == (
+            FIND,
+            SEND,
+        )
+
+
 def test_a_prompt_is_locked_only_where_it_holds_the_tools(saved):
     block = "## Writing code for run_code\n```ts\nfind(): void\n```\nIn /home."
     for tools, prompt, locked in (
@@ -131,9 +140,20 @@ def test_json_lines_give_their_union(saved, encoding, between):
 
 
 def test_pages_and_instructions(saved):
-    hello = {"result": {"protocolVersion": "x", "instructions": "Be brief."}}
+    hello = {
+        "result": {
+            "protocolVersion": "x",
+            "capabilities": {"tools": {}},
+            "instructions": "Be brief.",
+        }
+    }
     first = {"result": {"tools": [FIND], "nextCursor": "2"}}
-    observation = saved(hello, first, {"result": {"tools": [SEND], "nextCursor": None}})
+    observation = saved(
+        hello,
+        {"method": "notifications/message"},
+        first,
+        {"result": {"tools": [SEND], "nextCursor": None}},
+    )
     assert (observation.tools, observation.instructions) == ((FIND, SEND), "Be brief.")
     assert drift([FIND], saved(first, {"tools": [FIND]}).tools) == {"duplicate-tool": 1}
 
@@ -146,7 +166,7 @@ def test_pages_and_instructions(saved):
         ([{"resultType": "input_required", "tools": []}], "source-failed", "not complete"),
         ([""], "invalid-observation", "it is empty"),
         ([[FIND], "{"], "invalid-observation", "line 2, column 2"),
-        ([[FIND], {"request": {"tools": [SEND]}}], "invalid-observation", "found no tools"),
+        ([[FIND], {"a": {"b": {"tools": [SEND]}}}], "invalid-observation", "found no tools"),
         ([{"model": "m"}], "invalid-observation", "found no tools"),
         ([[FIND], SEND], "invalid-observation", "a list of them in"),
         ([{"tools": {}}], "invalid-observation", "not a list"),
@@ -233,6 +253,20 @@ def test_a_fixture_that_fails_or_skips_is_no_pass(project, body, category, cause
     result = project.run()
     assert result.ret == pytest.ExitCode.TESTS_FAILED and cause in result.stdout.str()
     assert project.rows()["a"]["categories"] == {category: 1}
+
+
+def test_a_models_defaults_are_locked(project):
+    head = "import pydantic\nclass Find(pydantic.BaseModel):\n    name: str = 'find'\n    description: str = %r\n@pytest.fixture\ndef tools():"
+    with_fixture(project, "return [Find()]", head % "One.")
+    project.approve().assert_outcomes(passed=1)
+    with_fixture(project, "return [Find()]", head % "Any at all.")
+    project.run()
+    assert project.failures() == {"a": "surface drift: description-changed 1"}
+
+
+def test_a_parametrized_fixture_is_named_as_the_cause(project):
+    with_fixture(project, "return [FIND]", "@pytest.fixture(params=[1, 2])\ndef tools():")
+    assert "cannot use a parametrized fixture" in project.approve().stdout.str()
 
 
 def test_a_missing_fixture(project):

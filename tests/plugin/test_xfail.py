@@ -43,7 +43,7 @@ def test_waived_drift_is_still_drift_and_is_not_approved(project):
     row = project.rows()["a"]
     assert (row["outcome"], row["test"]) == ("drift", "xfailed")
     project.run("--runxfail").assert_outcomes(failed=1)
-    project.approve().assert_outcomes(xfailed=1)
+    assert "to approve a, first remove the xfail" in project.approve().stdout.str()
     project.plan({"a": {}})
     mark = "import pytest\ndef pytest_itemcollected(item): item.add_marker(pytest.mark.xfail(%s))"
     project.write("conftest.py", mark % "")
