@@ -1,0 +1,289 @@
+"""Judging one surface, without pytest or files around it."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from pytest_tool_surface.core.categories import listing
+from pytest_tool_surface.core.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.manifest import read_manifest
+from pytest_tool_surface.core.model import Manifest, Planned, Source, Terms
+from pytest_tool_surface.core.observation import Dimensions, Observation
+from pytest_tool_surface.core.times import parse_time
+from pytest_tool_surface.core.verdict import Demands, Verdict, failed, judge, wanted_terms
+from tests.builders import DIGESTS, THEN, lock, tool, v1_manifest
+
+FILE = Source("file", "tools.json")
+FREE = {"requireStableOrder": False}
+AGED = {"requireStableOrder": True, "maxObservationAgeMs": 1000}
+KEY = "ghp_" + "a1B2" * 9
+AT = parse_time(THEN)
+V1 = read_manifest(json.dumps(v1_manifest({"s": [tool("a")]})))
+CARRIED = Manifest(DIGESTS, V1.locks)
+UNLOCKED = Manifest(DIGESTS)
+RUN = Demands(0)
+
+
+def locked(names="a", **terms):
+    return Manifest(DIGESTS, {"s": lock(map(tool, names), **terms)})
+
+
+def seen(names="a", **said):
+    return Observation(tuple(map(tool, names)), **said)
+
+
+def judged(manifest, *observations, run=RUN, **planned):
+    return judge(manifest, "s", Planned(**planned), observations, run)
+
+
+def test_a_conformant_verdict_binds_what_was_compared():
+    verdict = judged(locked("ab"), seen("ab"))
+    assert (verdict.surface_id, verdict.outcome, verdict.notes) == ("s", "conformant", [])
+    assert (verdict.expected_count, verdict.observed_count) == (2, 2)
+    assert verdict.lock_hash == verdict.observation_hash
+    assert verdict.revision_hash is verdict.evaluation_time is None
+
+
+def test_a_surface_needs_both_a_lock_and_an_observation():
+    missing, unexpected = judged(locked()), judged(UNLOCKED, seen())
+    assert (missing.outcome, missing.findings) == ("drift", {"missing-surface": {None}})
+    assert (unexpected.outcome, unexpected.findings) == ("drift", {"unexpected-surface": {None}})
+    assert (missing.expected_count, missing.observed_count) == (1, None)
+    assert (unexpected.expected_count, unexpected.observed_count) == (None, 1)
+    assert missing.lock_hash == unexpected.observation_hash
+    assert missing.observation_hash is unexpected.lock_hash is None
+
+
+def test_findings_name_their_tools_by_digest_and_are_listed_in_a_fixed_order():
+    verdict = judged(locked("abcd"), seen("bcaxyy"))
+    assert listing(verdict.categories) == (
+        "tool-added 2, tool-removed 1, order-changed 1, duplicate-tool 1"
+    )
+    assert verdict.outcome == "fault"
+    for category, names in zip(verdict.categories, ["xy", "d", "a", "y"], strict=True):
+        assert verdict.name_hashes(category) == sorted(map(DIGESTS.name, names))
+
+
+@pytest.mark.parametrize("manifest", [locked(), V1, CARRIED, UNLOCKED])
+def test_a_failed_source_is_a_fault_bound_to_the_same_lock_and_terms(manifest):
+    run, plan = Demands(0, "r2"), {"policy": FREE, "allow_examples": ("a",)}
+    verdict = failed(manifest, "s", Planned(**plan), "source-failed", "it exited", run)
+    assert verdict.outcome == "fault"
+    assert verdict == replace(
+        judged(manifest, run=run, **plan), findings={"source-failed": {None}}, notes=["it exited"]
+    )
+
+
+def test_a_note_is_told_once():
+    verdict = Verdict("s")
+    for text in "aba":
+        verdict.note(text)
+    assert verdict.notes == ["a", "b"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, "New."), ("Old.", None), ("Old.", "New.")])
+def test_instructions_are_locked(before, after):
+    manifest = Manifest(DIGESTS, {"s": lock([tool("a")], before)})
+    same, other = (judged(manifest, seen(instructions=text)) for text in (before, after))
+    assert (same.findings, other.findings) == ({}, {"instructions-changed": {None}})
+    assert same.lock_hash == same.observation_hash != other.observation_hash
+
+
+def test_every_difference_shows_in_the_observations_digest():
+    def taking(*names):
+        return Observation((tool("a", inputSchema={"properties": dict.fromkeys(names, True)}),))
+
+    version_2 = [seen("ab"), seen("ba"), taking("x", "y"), taking("y", "x")]
+    version_2.append(seen("ab", dimensions=Dimensions("owner")))
+    version_1 = [seen(), *(Observation((tool("a", title=title),)) for title in "xy")]
+    for manifest, observations in ((locked(), version_2), (V1, version_1)):
+        digests = {judged(manifest, each).observation_hash for each in observations}
+        assert len(digests) == len(observations)
+
+
+def test_the_terms_and_the_revision_are_bound_by_keyed_digests():
+    def binding(manifest, revision="r1", **planned):
+        verdict = judged(manifest, run=Demands(0, revision), **planned)
+        return verdict.policy_hash, verdict.revision_hash
+
+    variants = [
+        binding(locked()),
+        binding(locked(), "r2", policy=FREE),
+        binding(locked(policy=FREE), "r\udcff"),  # As a byte that is not UTF-8 arrives in argv.
+        binding(UNLOCKED, "r\udcfe"),
+        binding(Manifest(V2Digests(b"other"))),
+    ]
+    assert len({digest for pair in variants for digest in pair}) == 2 * len(variants)
+    assert binding(V1, None) == binding(V1, "r1") != binding(V1, "r2")
+
+
+@pytest.mark.parametrize(
+    ("key", "dimensions", "category"),
+    [
+        ("agentScope", Dimensions(agent_scope="x"), "scope-mismatch"),
+        ("permissionMode", Dimensions(permission_mode="x"), "permission-mismatch"),
+        ("presentationMode", Dimensions(presentation_mode="x"), "presentation-mismatch"),
+    ],
+)
+def test_the_lock_the_plan_and_the_evidence_must_agree_on_a_dimension(key, dimensions, category):
+    mismatch, plan = {category: {None}}, {"dimensions": {key: "x"}}
+    assert judged(locked(), seen(dimensions=dimensions)).findings == mismatch
+    assert judged(locked(), seen(), **plan).findings == mismatch
+    assert judged(locked(), seen(dimensions=Dimensions()), **plan).findings == mismatch
+    approved = Manifest(DIGESTS, {"s": replace(lock([tool("a")]), dimensions=dimensions)})
+    assert not judged(approved, seen(), **plan).findings
+
+
+@pytest.mark.parametrize(
+    ("manifest", "plan", "changed"),
+    [
+        (locked(), {"policy": FREE}, True),
+        (locked(), {"rules": {"deny": ["x"]}}, True),
+        (locked(), {"allow_examples": ("a",)}, True),
+        (locked(policy=FREE), {}, False),
+        (locked(policy=FREE), {"source": FILE}, True),
+        (locked(policy=FREE), {"source": FILE, "policy": FREE}, False),
+        (locked(rules={"deny": ["x"]}), {}, False),
+        (locked(rules={"deny": ["x"]}), {"rules": {}}, True),
+        (locked(rules={"deny": ["x"]}), {"source": FILE}, True),
+        (V1, {"policy": FREE}, True),
+        (V1, {"source": FILE}, False),
+        (V1, {"rules": {"deny": ["x"]}, "allow_examples": ("a",)}, False),
+    ],
+)
+def test_a_plan_that_differs_from_the_approved_terms(manifest, plan, changed):
+    findings = judged(manifest, seen(revision="r1"), **plan).findings
+    assert findings == ({"policy-changed": {None}} if changed else {})
+
+
+def test_the_order_of_allowed_examples_is_free():
+    names = tuple(sorted(map(DIGESTS.name, "ab")))
+    for typed in ("ab", "bab"):
+        terms = wanted_terms(None, Planned(allow_examples=tuple(typed)), DIGESTS)
+        assert terms == Terms(allow_examples=names)
+
+
+def test_an_allowed_example_excuses_only_its_own_tool():
+    tools = (tool("a", KEY), tool("b", KEY))
+    manifest = Manifest(DIGESTS, {"s": lock(tools, KEY, allow_examples=(DIGESTS.name("a"),))})
+    assert judged(manifest, Observation(tools, KEY)).findings == {
+        "secret-material": {DIGESTS.name("b"), None}
+    }
+
+
+def test_until_a_change_of_rules_is_approved_both_hold():
+    verdict = judged(locked("abc", rules={"deny": ["a"]}), seen("abc"), rules={"deny": ["b"]})
+    assert verdict.findings["rule-violated"] == set(map(DIGESTS.name, "ab"))
+
+
+@pytest.mark.parametrize(
+    "rules", [{"deny": ["a"]}, {"readOnly": True}, {"subsetOf": "v2"}, {"subsetOf": "s"}]
+)
+def test_a_rule_holds_before_approval_and_is_named_when_broken(rules):
+    good = tool("b", annotations={"readOnlyHint": True})
+    v1 = read_manifest(json.dumps(v1_manifest({"s": [good]})))
+    manifest = Manifest(DIGESTS, {"v2": lock([good]), **v1.locks})
+    observation = Observation((tool("a"), good))
+    verdict = judge(manifest, "new", Planned(rules=rules), [observation], RUN)
+    assert verdict.findings["rule-violated"] == {DIGESTS.name("a")}
+    (note,), (rule,) = verdict.notes, rules
+    assert f" {rule} " in note
+
+
+def test_a_sibling_with_no_lock_is_a_fault_only_beside_a_lock():
+    rules = {"subsetOf": "owner"}
+    assert list(judged(UNLOCKED, seen(), rules=rules).findings) == ["unexpected-surface"]
+    verdict = judged(locked(rules=rules), seen())
+    assert verdict.findings == {"rule-violated": {None}} and "owner" in verdict.notes[0]
+
+
+@pytest.mark.parametrize("mode", ["ptc", "code"])
+def test_rules_cannot_see_into_a_code_presentation(mode):
+    plan = {"dimensions": {"presentationMode": mode}}
+    assert "rule-violated" not in judged(UNLOCKED, seen(), **plan).findings
+    verdict = judged(UNLOCKED, seen(), rules={"deny": ["a"]}, **plan)
+    assert verdict.findings["rule-violated"] == {None} and "code presentation" in verdict.notes[0]
+
+
+def test_a_carried_lock_is_judged_by_version_1s_digests():
+    verdict = judged(CARRIED, Observation((tool("a", "Other.", title="A"),), recorded_at=0))
+    name = {V1Digests().name("a")}
+    assert verdict.findings == {"schema-changed": name, "unlocked-fields": name}
+
+
+@pytest.mark.parametrize(
+    ("approved", "added"), [(None, "z"), (10, "wxyz"), (20, "xyz"), (21, "yz"), (99, "z")]
+)
+def test_the_newest_stretch_is_judged_and_every_other_since_the_approved_one(approved, added):
+    manifest = Manifest(DIGESTS, {"s": replace(lock([]), began_at=approved)})
+    times = {"v": None, "w": 10, "x": 20, "y": 30, "z": 40}
+    verdict = judged(manifest, *(seen(name, began_at=time) for name, time in times.items()))
+    assert verdict.findings == {"tool-added": set(map(DIGESTS.name, added))}
+
+
+def test_stretches_are_bound_together_and_dated_by_the_newest():
+    def judge_log(*lists):
+        manifest = Manifest(DIGESTS, {"s": replace(lock([tool("a")]), began_at=0)})
+        log = (seen(names, began_at=n, recorded_at=n) for n, names in enumerate(lists))
+        return judged(manifest, *log)
+
+    same, mixed = judge_log("a", "a", "a"), judge_log("a", "abc", "ab")
+    assert same.observation_hash == same.lock_hash
+    assert (mixed.observed_count, mixed.recorded_at) == (2, 2)
+    logs = [same, mixed, judge_log("ab"), judge_log("a", "ab"), judge_log("ab", "a")]
+    assert len({each.observation_hash for each in logs}) == len(logs)
+
+
+def test_an_unstable_stretch_is_a_fault():
+    assert judged(locked(), seen(unstable=True)).findings == {"unstable-observation": {None}}
+
+
+@pytest.mark.parametrize(
+    ("age", "category"),
+    [(-1, "future-observation"), (0, None), (1000, None), (1001, "stale-observation")],
+)
+def test_the_age_limit_is_inclusive(age, category):
+    verdict = judged(locked(policy=AGED), seen(recorded_at=AT), run=Demands(AT + age))
+    assert verdict.findings == ({category: {None}} if category else {})
+    assert (verdict.recorded_at, verdict.evaluation_time) == (AT, AT + age)
+
+
+def test_the_approved_age_limit_holds_until_another_is_approved():
+    old = seen(recorded_at=-1001)
+    longer = {"maxObservationAgeMs": 9000}
+    assert "stale-observation" in judged(locked(policy=AGED), old, policy=longer).findings
+    assert "stale-observation" in judged(UNLOCKED, old, policy=AGED).findings
+
+
+def test_a_verdict_with_no_age_limit_does_not_depend_on_the_clock():
+    early, late = (judged(locked(), seen(recorded_at=5), run=Demands(now)) for now in (0, AT))
+    assert early == late and not early.findings
+
+
+@pytest.mark.parametrize("kind", ["fixture", "mcp", "command", "file", "dsh"])
+def test_only_stored_evidence_must_state_its_time_and_revision(kind):
+    plan = {"source": Source(kind, "x"), "policy": AGED}
+    verdict = judged(locked(policy=AGED), seen(), run=Demands(0, "r1"), **plan)
+    stored = {"revision-mismatch": {None}, "stale-observation": {None}}
+    assert verdict.findings == (stored if kind in ("file", "dsh") else {})
+    assert ("recordedAt" in "".join(verdict.notes)) == bool(verdict.findings)
+
+
+@pytest.mark.parametrize(
+    ("said", "source", "by_clock", "categories"),
+    [
+        ({"revision": "r1", "recorded_at": AT}, None, False, []),
+        ({"revision": "r1", "recorded_at": AT}, None, True, ["stale-observation"]),
+        ({"revision": "r2", "recorded_at": AT}, None, False, ["revision-mismatch"]),
+        ({"revision": "r2", "recorded_at": 2 * AT}, FILE, False, []),
+        ({"recorded_at": AT}, FILE, False, ["stale-observation"]),
+        ({}, FILE, False, []),
+        ({}, FILE, True, ["stale-observation"]),
+    ],
+)
+def test_version_1s_time_and_revision_describe_only_its_own_observations(
+    said, source, by_clock, categories
+):
+    verdict = judged(V1, seen(**said), run=Demands(2 * AT, by_clock=by_clock), source=source)
+    assert list(verdict.categories) == categories

@@ -1,0 +1,33 @@
+from datetime import date
+
+import pytest
+
+from pytest_tool_surface.core.model import Xfail
+from pytest_tool_surface.core.verdict import Verdict
+from pytest_tool_surface.core.xfail import evaluate_xfail
+
+LAST = date(2027, 3, 1)
+EXCUSED = frozenset({"tool-added", "tool-removed"})
+
+
+def ruling(categories, until=LAST, today=LAST):
+    verdict = Verdict("s", {category: {None} for category in categories})
+    return evaluate_xfail(Xfail("moving", EXCUSED, until), verdict, today)
+
+
+def test_it_excuses_its_categories_through_its_last_day():
+    assert ruling(["tool-added"]) == (True, "moving (until 2027-03-01)")
+    assert ruling(EXCUSED, None, date.max) == (True, "moving")
+
+
+@pytest.mark.parametrize(
+    ("categories", "today", "cause"),
+    [
+        ([], LAST, "conforms"),
+        (["tool-added"], date(2027, 3, 2), "ended on 2027-03-01"),
+        (["secret-material", "tool-added", "order-changed"], LAST, "excuse order-changed, secret-material"),
+    ],
+)  # fmt: skip
+def test_anything_else_fails_with_its_cause(categories, today, cause):
+    excused, why = ruling(categories, today=today)
+    assert not excused and cause in why
