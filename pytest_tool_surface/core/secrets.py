@@ -67,11 +67,11 @@ _SHAPES: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
 # Any value under one of these names is a credential.
 _CERTAIN = re.compile(
     r"(?:passw(?:or)?d|passphrase|secret|(?:api|private|secret|access)_?key"
-    r"|(?:access|refresh|auth|api|bearer|session)_?token)$"
+    r"|(?:access|refresh|auth|api|bearer|session)_?token)\Z"
 )
 # These also name modes, coins and cursors, so the value has to look the part.
-_POSSIBLE = re.compile(r"(?:^|_)(?:token|auth|authorization|cookie|credentials?)$")
-_CURSOR = re.compile(r"(?:page|next|continuation|pagination|sync|cursor)_token$")
+_POSSIBLE = re.compile(r"(?:^|_)(?:token|auth|authorization|cookie|credentials?)\Z")
+_CURSOR = re.compile(r"(?:page|next|continuation|pagination|sync|cursor)_token\Z")
 _SETTING = re.compile(r"[a-z]{0,15}(?:[A-Z][a-z]{2,15})*|[A-Z]{0,8}")
 _FLAG = re.compile(r"(?:is|has|use|with|requires?|include|show|hide|mask|max|min)_")
 _VALUE_KEYWORDS = ("default", "const", "example", "examples")

@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.canonical import canonical
@@ -114,6 +114,7 @@ def test_a_path_stops_short_of_a_key_that_is_a_credential():
 
 
 @given(st.text(max_size=2), st.sampled_from(SHAPED + NAMES), st.text(max_size=2))
+@example("", "password", "\n")
 def test_the_quick_search_misses_nothing(before, text, after):
     for value in (before + text + after, {before + text + after: RANDOM}):
         assert may_hold_secret(canonical(value)) or not holds_secret(value)
