@@ -54,6 +54,12 @@ def test_a_foreign_error_is_placed_at_the_users_last_line(paths, place):
     assert describe_foreign(raised_through(*paths)) == f"KeyError at {place}"
 
 
+def test_the_standard_library_is_known_on_windows(monkeypatch):
+    monkeypatch.setattr("sysconfig.get_path", lambda _: r"C:\Python\Lib")
+    error = raised_through(r"C:\shop\agent.py", r"C:\Python\Lib\os.py")
+    assert describe_foreign(error) == "KeyError at agent.py:1"
+
+
 def test_a_foreign_error_that_was_never_raised_has_no_place():
     assert describe_foreign(KeyError("MARKER")) == "KeyError"
 

@@ -40,6 +40,7 @@ def test_a_repeated_key_is_placed_in_its_own_object():
         ("[1, /* one */ 2]", "remove the comment"),
         ("# tools\n[]", "remove the comment"),
         ('{"a": 1,\r\n\t}', "remove the trailing comma"),
+        ("[[1,]x", "remove the trailing comma"),
         ("[1, x]", "expecting value"),
         ("[}", "expecting value"),
         ('["a', "unterminated string"),
@@ -48,3 +49,11 @@ def test_a_repeated_key_is_placed_in_its_own_object():
 )
 def test_a_hint_fits_the_mistake(text, hint):
     assert refusal(text).endswith(f": {hint}")
+
+
+def test_bytes_that_are_not_text_are_placed():
+    assert "not valid Unicode at byte 1;" in refusal(b"[\xff]")
+
+
+def test_text_may_hold_an_unpaired_surrogate():
+    assert parse_json('{"a": "\ud800"}', "", "") == {"a": "\ud800"}

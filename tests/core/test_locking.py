@@ -84,6 +84,7 @@ def test_version_1_rewrites_only_the_lock_that_changed():
 
 def test_a_version_1_lock_is_carried_into_version_2():
     old = read_manifest(json.dumps(v1_manifest({"a": STRETCH.tools})))
-    locks = {"a": replace(old.locks["a"], terms=TERMS), "b": lock(STRETCH.tools)}
+    locks = {"a": make_lock(STRETCH, Dimensions(), TERMS, old.digests), "b": lock(STRETCH.tools)}
     manifest = read_manifest(readable(written(locks, over=old)))
-    assert (manifest.version, manifest.locks) == (2, locks)
+    assert manifest.version == 2
+    assert manifest.locks == {**locks, "a": replace(old.locks["a"], terms=TERMS)}

@@ -47,7 +47,7 @@ def test_a_proofs_bytes_do_not_depend_on_the_order_of_its_surfaces():
     ("listed", "verdict"),
     [
         ({}, "conformant"),
-        ({"outcomes": ["approved"]}, "conformant"),
+        ({"outcomes": ["conformant", "approved"]}, "conformant"),
         ({"outcomes": ["conformant", "skipped"]}, "incomplete"),
         ({"outcomes": ["error"]}, "incomplete"),
         ({"outcomes": ["unfinished"]}, "incomplete"),

@@ -76,3 +76,12 @@ def test_depth_counts_what_an_alias_holds(anchored, height):
 
     assert parsed(nested(128)).value
     assert "line 3: nested more than 128" in refusal(parsed, nested(129))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a: 1\nb: c: d", "line 2, column 5: not YAML"), ("\n" + "[" * 5000, "line 2: nested more")],
+    ids=["a second colon", "brackets"],
+)
+def test_what_the_parser_refuses_has_its_line(text, message):
+    assert refusal(parsed, text).startswith(f"f.yaml, {message}")
