@@ -5,7 +5,6 @@ from typing import Any
 
 from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.canonical_v1 import v1_canonical
 from pytest_tool_surface.core.digests import sha256
 from pytest_tool_surface.core.model import Manifest
 from pytest_tool_surface.core.times import format_time
@@ -19,7 +18,7 @@ _PROMISES = dict.fromkeys(
 
 
 def artifact_bytes(report: Report) -> bytes:
-    return (v1_canonical(report) if report["schemaVersion"] == 1 else canonical(report)) + b"\n"
+    return canonical(report) + b"\n"  # A report's keys sort alike in version 1's order.
 
 
 def inspection(manifest: Manifest) -> Report:

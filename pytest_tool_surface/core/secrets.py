@@ -33,7 +33,7 @@ def _is_placeholder(text: str) -> bool:
 
 def _is_login(text: str) -> bool:
     with suppress(ValueError):
-        user, _, password = base64.b64decode(text.rstrip("=") + "==").decode("ascii").partition(":")
+        user, _, password = base64.b64decode(text + "==").decode("ascii").partition(":")
         return bool(password) and (user + password).isprintable()
     return False
 

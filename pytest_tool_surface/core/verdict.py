@@ -174,8 +174,7 @@ def _rows(observed: list[Hashed]) -> Iterator[Row]:
 
 
 def _unobserved(manifest: Manifest, surface_id: str, wanted: Terms, demands: Demands) -> Verdict:
-    lock = manifest.locks.get(surface_id)
-    digests = lock.digests if lock else manifest.digests
+    lock, digests = manifest.locks.get(surface_id), manifest.digests  # Keyed, whatever the lock.
     terms = [lock.terms if lock else None, wanted]
     verdict = Verdict(surface_id, policy_hash=digests.of("policy", canonical(terms)))
     if revision := demands.revision or manifest.revision:

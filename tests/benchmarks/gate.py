@@ -22,6 +22,7 @@ YARDSTICK = "import subprocess; subprocess.run(['git', 'status', '--short'], cap
 def main(count):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
         project = Project(Path(scratch))
         for number in range(count):
             project.write(f"package{number // 100}/module{number}.py", f"value = {number}\n" * 100)

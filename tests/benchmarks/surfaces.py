@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,12 @@ from tests.builders import v1_manifest
 
 CHECKOUT = Path(__file__).parents[2]
 PLUGIN = ("-p", "pytest_tool_surface.plugin")
+# Linux only. The peak that `wait4` gives for a child begins at its parent's.
+PEAK_MEMORY = """
+def pytest_unconfigure():
+    with open("/proc/self/status") as status, open("peak", "w") as peak:
+        peak.write(status.read().partition("VmHWM:")[2].split()[0])
+"""
 SNAPSHOT_TEST = """
 import json, pathlib, pytest
 from syrupy.extensions.json import JSONSnapshotExtension
@@ -30,16 +37,13 @@ def test_surface(name, snapshot):
 
 
 def run_pytest(folder, *arguments, python=None):
-    """Seconds and peak megabytes of a passing run that, in our own environment, loads only the plugins named."""
+    """Seconds for a passing run that, in our own environment, loads only the plugins named."""
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "" if python else "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [python or sys.executable, "-m", "pytest", "-q", *arguments]
     began = time.perf_counter()
-    child = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = status
-    assert status == 0, f"{command} failed in {folder}"
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - began
 
 
 def fastest(rounds, *jobs):
@@ -67,7 +71,7 @@ def snapshots(root):
         (folder / "test_snapshots.py").write_text(SNAPSHOT_TEST)
         syrupy = ("-p", "syrupy", "test_snapshots.py")
         run_pytest(folder, *syrupy, "--snapshot-update")
-        (ours, _), (theirs, _) = fastest(
+        ours, theirs = fastest(
             11,
             lambda folder=folder: run_pytest(folder, *PLUGIN, "agent0.surface.json"),
             lambda folder=folder, syrupy=syrupy: run_pytest(folder, *syrupy),
@@ -122,15 +126,22 @@ def idle(root):
             "".join(f"def test_{n}():\n    assert {n} >= 0\n" for n in range(tests))
         )
         jobs = [partial(run_pytest, folder, python=python) for python in pythons]
-        (loaded, _), (bare, _) = fastest(60, *jobs)
-        print(f"idle, {tests} tests: {loaded:.3f} s, without {bare:.3f} s: {loaded / bare:.3f}")
+        # A few milliseconds are lost in the noise of any one run, so compare many neighbours.
+        pairs = [[job() for job in jobs] for _ in range(100)]
+        ratio = statistics.median(loaded / bare for loaded, bare in pairs)
+        print(
+            f"idle, {tests} tests, {min(bare for _, bare in pairs):.2f} s without it: {ratio:.3f}"
+        )
 
 
 def growth(root):
     for small, large in (((640, 20), (6400, 20)), ((1, 4096), (10, 4096))):
         folders = [project(root, *size) for size in (small, large)]
-        one, ten = fastest(3, *(lambda each=each: run_pytest(each, *PLUGIN) for each in folders))
-        print(f"{large} against {small}: time {ten[0] / one[0]:.1f}, memory {ten[1] / one[1]:.1f}")
+        for folder in folders:
+            (folder / "conftest.py").write_text(PEAK_MEMORY)
+        one, ten = fastest(3, *(partial(run_pytest, each, *PLUGIN) for each in folders))
+        less, more = (int((each / "peak").read_text()) // 1024 for each in folders)
+        print(f"{large} against {small}: {ten / one:.1f} times the time; {more} MB against {less}")
 
 
 if __name__ == "__main__":

@@ -287,3 +287,10 @@ def test_version_1s_time_and_revision_describe_only_its_own_observations(
 ):
     verdict = judged(V1, seen(**said), run=Demands(2 * AT, by_clock=by_clock), source=source)
     assert list(verdict.categories) == categories
+
+
+def test_a_carried_version_1_lock_has_a_keyed_revision_and_policy():
+    locks = read_manifest(json.dumps(v1_manifest({"s": [tool()]}))).locks
+    verdict = judge(Manifest(DIGESTS, locks), "s", Planned(), [], Demands(0, "r1"))
+    assert verdict.revision_hash == DIGESTS.of("revision", b"r1")
+    assert verdict.policy_hash.startswith("hmac-sha256:")

@@ -32,7 +32,6 @@ class Header:
     id: str = field(repr=False)
     created_at: int
     is_subagent: bool
-    parent_session: str | None = field(repr=False)
     agent_preset: str | None = field(repr=False)
 
 
@@ -206,17 +205,17 @@ def _header(row: dict[str, Any], what: str) -> Header:
         advice = "upgrade pytest-tool-surface" if row["version"] > max(FORMATS) else "move it away"
         known = ", ".join(map(str, FORMATS))
         raise SourceError(f"{what} is in format {version}, and we read {known}; {advice}")
-    parent, preset = row.get("parentSession"), row.get("agentPreset")
+    preset = row.get("agentPreset")
     if not (
         isinstance(row.get("id"), str)
         and _is_count(row.get("createdAt"))
         and _is_count(row.get("seedLength", 0))
         and row.get("origin") in (None, "subagent")
-        and all(isinstance(text, str | None) for text in (parent, preset))
+        and isinstance(preset, str | None)
     ):
         raise damaged(f"the first line of {what}", "is not a valid header")
     return Header(
-        row["version"], row["id"], row["createdAt"], row.get("origin") is not None, parent, preset
+        row["version"], row["id"], row["createdAt"], row.get("origin") is not None, preset
     )
 
 
