@@ -180,7 +180,7 @@ def _capture_by_twin(item: LiveItem, subject: Subject) -> list[Observation] | So
         return bool(twin.ihook.pytest_runtest_makereport(item=twin, call=call).passed)
 
     if passes("setup", lambda: twin.ihook.pytest_runtest_setup(item=twin)):
-        passes("call", capture)
+        passes("call", lambda: attempt(capture))
     if not passes("teardown", lambda: twin.ihook.pytest_runtest_teardown(item=twin, nextitem=item)):
         return SourceError("a fixture's teardown failed after the first capture")
     return seen or SourceError("the first of the two captures could not be made")

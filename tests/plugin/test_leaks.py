@@ -187,6 +187,19 @@ def tools({capturing}):
     assert_silent(project, result)
 
 
+@pytest.mark.parametrize("option", ["--surface-approve", "--surface-require"])
+def test_an_interrupted_fixture(project, option):
+    project.lock(a=[tool()])
+    project.plan({"a": {"source": {"fixture": "tools"}}})
+    fixture = (
+        f"@pytest.fixture\ndef tools():\n    tools = {[marked()]}\n    raise KeyboardInterrupt"
+    )
+    project.write("conftest.py", f"import pytest\n{fixture}")
+    result = project.spawn(*LOUD, option)
+    assert result.ret == pytest.ExitCode.INTERRUPTED
+    assert_silent(project, result)
+
+
 def test_a_breakpoint_in_a_fixture_has_its_prompt(project):
     project.plan({"a": {"source": {"fixture": "tools"}}})
     project.write(
