@@ -56,8 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser(chosen: str) -> argparse.ArgumentParser:
     parser = _Parser(prog="tool-surface", description="Lock the tools that a model is shown.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+    for name in [chosen] if chosen in COMMANDS else COMMANDS:
+        command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
         if name == chosen:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)

@@ -55,7 +55,7 @@ def summarise(setup: Setup, files: Files) -> Tree:
             guarded[(path.relative_to(root) if root in path.parents else path).as_posix()] = content
     if scripts := _scripts(Path(setup.cwd, "package.json")):
         guarded["the scripts of package.json"] = scripts
-    text = "\0".join(map("\0".join, sorted((files | guarded).items())))
+    text = "\0".join(sorted(map("\0".join, (files | guarded).items())))
     return Tree(hashlib.sha256(os.fsencode(text)).hexdigest(), guarded)
 
 
