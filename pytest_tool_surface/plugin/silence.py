@@ -13,21 +13,21 @@ from pytest_tool_surface.plugin.withholding import keeping_descriptors
 
 
 class Silence:
-    """A source's fixtures stay unheard to their end, which for a wide scope is in another test."""
+    """A source's fixtures stay unheard to their end, which may be in another test, or after all."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._ours = False
+        self._owner: pytest.Item | None = None  # Of the source whose fixtures are being torn down.
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
         item = self._run.listener
-        if item is None or request.scope == "function":
+        if item is None:
             return (yield)
         stack = ExitStack()
 
         def begin() -> None:
-            self._ours = True
+            self._owner = item
             stack.enter_context(self._run.withholding(item))
 
         # Finalizers run last to first, so these two enclose the fixture's own.
@@ -43,7 +43,7 @@ class Silence:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """A stream that was taken hold of before the source ran still leads to pytest's capture."""
         report = yield
-        if isinstance(item, LiveItem) or (self._ours and report.when == "teardown"):
+        if isinstance(item, LiveItem) or (self._owner and report.when == "teardown"):
             latest = [each for each in report.sections if each[0].endswith(report.when)]
             self._run.withhold(item, "".join(text for _, text in latest))
             earlier = [each for each in report.sections if each not in latest]
@@ -56,19 +56,27 @@ class Silence:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        self._ours = isinstance(item, LiveItem)
+        return (yield from self._tearing_down(item if isinstance(item, LiveItem) else None))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self) -> Generator[None, None, None]:
+        """A run that was cut short tears its fixtures down here."""
+        return (yield from self._tearing_down(None))
+
+    def _tearing_down(self, owner: pytest.Item | None) -> Generator[None, None, None]:
+        self._owner = owner
         raised: BaseException
         try:
-            with self._run.withholding(item) if self._ours else ExitStack():
+            with self._run.withholding(owner) if owner else ExitStack():
                 return (yield)
         except BaseException as error:
-            if not self._ours:
+            if self._owner is None:
                 raise
             if isinstance(error, KeyboardInterrupt):
                 raised = KeyboardInterrupt()
             else:
                 failure = source_failure("a fixture's teardown", error)
-                self._run.withhold(item, failure.withheld)
+                self._run.withhold(self._owner, failure.withheld)
                 raised = SurfaceError("FAULT", f"surface fault: source-failed 1\n  {failure}")
         raise raised
 

@@ -217,3 +217,28 @@ def test_explain_shows_it_on_the_terminal_only(noisy):
     assert "UserWarning" not in (noisy.path / "review.html").read_text()
     for path in (noisy.path / "junit.xml", *noisy.path.glob("tool-surface-reports/*")):
         assert MARKER not in path.read_text()
+
+
+@pytest.mark.parametrize("scope", ["function", "session"])
+def test_a_teardown_that_an_interrupted_run_leaves_to_its_end(project, scope):
+    project.lock(a=[tool()])
+    project.plan({"a": {"source": {"fixture": "tools"}}})
+    project.write(
+        "conftest.py",
+        f"""
+import pytest
+
+@pytest.fixture(scope="{scope}")
+def tools():
+    yield [{tool()}]
+    print({MARKER!r})
+    raise ValueError({MARKER!r})
+
+def pytest_runtest_logreport(report):
+    if report.when == "call":
+        raise KeyboardInterrupt
+""",
+    )
+    result = project.spawn("-l", "-rA")
+    assert "teardown raised ValueError at conftest.py:8" in result.stderr.str()
+    assert_silent(project, result)
