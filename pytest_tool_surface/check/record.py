@@ -1,12 +1,10 @@
 """A lock and fresh observations as one manifest, on which `verify` reaches pytest's verdict."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_tool_surface.check.subject import Subject, demands_now
 from pytest_tool_surface.core.canonical import readable
-from pytest_tool_surface.core.digests import V2Digests
 from pytest_tool_surface.core.errors import SourceError, SurfaceError
 from pytest_tool_surface.core.locking import Entry, observation_entry, v2_document
 from pytest_tool_surface.core.manifest import read_manifest
@@ -37,9 +35,7 @@ def record(subject: Subject, revision: str | None, progress: Callable[[str], Non
         )
         for surface_id, lock in manifest.locks.items()
     }
-    digests = manifest.digests
-    salted = digests if isinstance(digests, V2Digests) else V2Digests(os.urandom(32))
-    data = readable(v2_document(manifest, salted, locks, entries))
+    data = readable(v2_document(manifest, subject.v2_digests, locks, entries))
     read_manifest(data, strict=True)
     return data
 

@@ -35,6 +35,12 @@ class Subject:
             dict.fromkeys([*self.plan.surfaces, *self.manifest.surface_ids, *sorted(found)])
         )
 
+    @cached_property
+    def v2_digests(self) -> V2Digests:
+        """Those of any version 2 manifest that is written from this one."""
+        digests = self.manifest.digests
+        return digests if isinstance(digests, V2Digests) else _new_digests()
+
     def planned(self, surface_id: str) -> Planned:
         planned = self.plan.surfaces.get(surface_id, self.plan.unnamed)
         if planned.source is None and self._is_discovered(surface_id):
@@ -72,7 +78,7 @@ def load_subject(path: Path, discovery: Discovery) -> Subject:
     """`path` is the manifest's or the plan's. Raises `InvalidInputError`."""
     path = path.with_suffix(".json")
     plan = _load_plan(path)
-    stamp, manifest = None, Manifest(V2Digests(os.urandom(32)))
+    stamp, manifest = None, Manifest(_new_digests())
     if os.path.lexists(path):
         data = read_file(path, "the manifest", kind="MANIFEST")
         stamp, manifest = sha256(data), read_manifest(data)
@@ -97,6 +103,10 @@ def demands_now(revision: str | None, *, by_clock: bool = False) -> Demands:
 
 def plan_paths(path: Path) -> list[Path]:
     return [each for each in map(path.with_suffix, (".yaml", ".yml")) if os.path.lexists(each)]
+
+
+def _new_digests() -> V2Digests:
+    return V2Digests(os.urandom(32))
 
 
 def _load_plan(path: Path) -> Plan:

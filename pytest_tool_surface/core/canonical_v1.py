@@ -21,9 +21,9 @@ _LITERALS = {True: "true", False: "false", None: "null"}
 _SNAKE_CASE = re.compile("[a-z_]*")
 
 
-def v1_canonical(value: Any, lost: list[int] | None = None) -> bytes:
+def v1_canonical(value: Any, lost: list[int]) -> bytes:
     """`lost` receives each integer whose digits a double cannot hold."""
-    return utf8(_write(value, [] if lost is None else lost))
+    return utf8(_write(value, lost))
 
 
 def _write(node: Any, lost: list[int]) -> str:

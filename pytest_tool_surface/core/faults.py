@@ -7,7 +7,7 @@ from typing import Any
 from pytest_tool_surface.core.diff import Finding
 from pytest_tool_surface.core.digests import Digests, Hashed
 from pytest_tool_surface.core.model import Lock
-from pytest_tool_surface.core.observation import Observation, Tool
+from pytest_tool_surface.core.observation import RUN_CODE, Observation, Tool
 from pytest_tool_surface.core.secrets import holds_secret, may_hold_secret
 
 INSTRUCTIONS = "<instructions>"  # What `allowExamples` calls them.
@@ -37,7 +37,7 @@ def faults(
 def hides_tools(observation: Observation, presentation_mode: str) -> bool:
     """In code presentation the list is one `run_code`, and the real tools are in a text."""
     names = [tool["name"] for tool in observation.tools]
-    return presentation_mode in _CODE_PRESENTATIONS or names == ["run_code"]
+    return presentation_mode in _CODE_PRESENTATIONS or names == [RUN_CODE]
 
 
 def broken_rules(

@@ -52,6 +52,11 @@ class Manifest:
     def surface_ids(self) -> list[str]:
         return list({**self.locks, **self.observations, **self.invalid})
 
+    def digests_of(self, surface_id: str) -> Digests:
+        """A lock that was carried over from version 1 keeps that version's."""
+        lock = self.locks.get(surface_id)
+        return lock.digests if lock else self.digests
+
 
 @dataclass(frozen=True, repr=False)
 class Source:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 # A whole definition in MCP's field names. `name` is text and identifies the tool in its surface.
 Tool = dict[str, Any]
 
+RUN_CODE = "run_code"  # The one tool of a code presentation.
 DIMENSION_KEYS = ("agentScope", "permissionMode", "presentationMode")
 
 

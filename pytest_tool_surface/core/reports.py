@@ -23,10 +23,9 @@ def artifact_bytes(report: Report) -> bytes:
 
 def inspection(manifest: Manifest) -> Report:
     observations = [each for listed in manifest.observations.values() for each in listed]
-    hashes = {surface_id: lock_hash(lock) for surface_id, lock in manifest.locks.items()}
     return {
         "schemaVersion": manifest.version,
-        **(_v1_ids(manifest) if manifest.version == 1 else {"lockHashes": hashes}),
+        **(_v1_ids(manifest) if manifest.version == 1 else _lock_hashes(manifest)),
         "approvedSurfaceCount": len(manifest.locks),
         "observationCount": len(observations),
         "approvedToolLockCount": sum(len(lock.rows) for lock in manifest.locks.values()),
@@ -136,6 +135,10 @@ def _v1_ids(manifest: Manifest) -> Report:
         "proofIdHash": _id_hash(manifest.document["proofId"]),
         "deploymentRevisionHash": _id_hash(manifest.document["deployment"]["revision"]),
     }
+
+
+def _lock_hashes(manifest: Manifest) -> Report:
+    return {"lockHashes": {name: lock_hash(lock) for name, lock in manifest.locks.items()}}
 
 
 def _id_hash(text: str) -> str:

@@ -68,8 +68,7 @@ def judge(
     demands: Demands,
 ) -> Verdict:
     """`observations` are the surface's, oldest first; none means that it was not observed."""
-    lock = manifest.locks.get(surface_id)
-    digests = lock.digests if lock else manifest.digests
+    lock, digests = manifest.locks.get(surface_id), manifest.digests_of(surface_id)
     wanted = wanted_terms(lock, planned, digests)
     verdict = _unobserved(manifest, surface_id, wanted, demands)
     if not observations:
@@ -80,34 +79,26 @@ def judge(
     elif wanted.policy != lock.terms.policy or (digests.version == 2 and wanted != lock.terms):
         verdict.add([("policy-changed", None)])
 
-    hashes = []
+    held_to, hashes = lock.terms if lock else wanted, []
     for observation in since_approval(lock, observations):
         observed = [digests.hash(tool) for tool in observation.tools]
         dimensions = dimensions_of(observation, planned)
         verdict.add(faults(observation, observed, wanted.allow_examples, digests))
-        _apply_rules(
-            verdict,
-            manifest,
-            (lock.terms if lock else wanted, wanted),
-            observation,
-            dimensions,
-            digests,
-        )
+        _apply_rules(verdict, manifest, (held_to, wanted), observation, dimensions)
         if lock is not None:
             verdict.add(compare(lock, observed, observation.instructions))
             verdict.add(_mismatches(lock.dimensions, dimensions, planned))
         instructions = instructions_hash(digests, observation.instructions)
         hashes.append(surface_hash(digests, dimensions, _rows(observed), instructions))
     distinct = list(dict.fromkeys(hashes))
-    several = digests.of("stretches", canonical(distinct))
-    verdict.observation_hash = distinct[0] if len(distinct) == 1 else several
+    verdict.observation_hash = (
+        distinct[0] if len(distinct) == 1 else digests.of("stretches", canonical(distinct))
+    )
     verdict.observed_count = len(observed)
     if lock is not None and manifest.version == 1 and lock.terms.policy["requireStableOrder"]:
         verdict.displaced = displaced(lock, observed)
     if not (planned.source and planned.source.live):
-        _judge_evidence(
-            verdict, manifest, planned, (lock.terms if lock else wanted), observations[-1], demands
-        )
+        _judge_evidence(verdict, manifest, planned, held_to, observations[-1], demands)
     return verdict
 
 
@@ -115,8 +106,7 @@ def failed(
     manifest: Manifest, surface_id: str, planned: Planned, category: str, why: str, demands: Demands
 ) -> Verdict:
     """The verdict on a surface whose source gave nothing to judge."""
-    lock = manifest.locks.get(surface_id)
-    wanted = wanted_terms(lock, planned, lock.digests if lock else manifest.digests)
+    wanted = wanted_terms(manifest.locks.get(surface_id), planned, manifest.digests_of(surface_id))
     verdict = _unobserved(manifest, surface_id, wanted, demands)
     verdict.add([(category, None)])
     verdict.note(why)
@@ -126,8 +116,7 @@ def failed(
 def wanted_terms(lock: Lock | None, planned: Planned, digests: Digests) -> Terms:
     """The plan's terms. One that gives a source says everything, so there silence is the default;
     otherwise, and over a version 1 lock, silence leaves what was approved."""
-    speaks = lock is None or (planned.source is not None and lock.digests.version == 2)
-    base = Terms() if speaks or lock is None else lock.terms
+    base = Terms() if lock is None or (planned.source and lock.digests.version == 2) else lock.terms
     names = planned.allow_examples
     return Terms(
         {**DEFAULT_POLICY, **base.policy, **planned.policy},
@@ -198,8 +187,8 @@ def _apply_rules(
     terms: Iterable[Terms],
     observation: Observation,
     dimensions: Dimensions,
-    digests: Digests,
 ) -> None:
+    digests = manifest.digests_of(verdict.surface_id)
     approved, wanted = (each.rules for each in terms)
     # Until a change of rules is approved, both the old and the new hold.
     for rules in filter(None, [approved] if approved == wanted else [approved, wanted]):

@@ -2,13 +2,13 @@
 
 import asyncio
 import socket
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
 
+from pytest_tool_surface.check import clock
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor.api import Api
 from pytest_tool_surface.monitor.eventlog import EventLog
@@ -28,7 +28,7 @@ class Server:
     """
 
     def __init__(self, own: Settings, home: Path, *, port: int | None = None, by_hand: bool = True):
-        self._monitor = Monitor(own, lambda: time.time_ns() // 1_000_000)
+        self._monitor = Monitor(own, clock.now)
         self._follower = Follower(self._monitor, home)
         self._api = Api(self._monitor, self._follower, by_hand=by_hand)
         dashboard, log = (self._monitor.settings[key] for key in ("dashboard", "experiment_log"))

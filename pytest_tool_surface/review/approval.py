@@ -8,7 +8,7 @@ from functools import cached_property
 from pytest_tool_surface.check.subject import Subject
 from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.canonical import readable
-from pytest_tool_surface.core.digests import V2Digests, sha256
+from pytest_tool_surface.core.digests import sha256
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.locking import make_lock, v1_document, v2_document
 from pytest_tool_surface.core.manifest import read_manifest
@@ -36,8 +36,7 @@ class Approval:
         self.left_alone: set[str] = set()  # For their xfails.
         self._locks = dict(subject.manifest.locks)
         self._approved: dict[str, Observation | None] = {}  # None drops the surface.
-        digests = subject.manifest.digests
-        self._v2 = digests if isinstance(digests, V2Digests) else V2Digests(os.urandom(32))
+        self._v2 = subject.v2_digests
         # As it would be written now, which is what a sibling's `subsetOf` must be held to.
         self.manifest = replace(subject.manifest, locks=self._locks)
 

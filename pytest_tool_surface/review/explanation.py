@@ -49,7 +49,7 @@ class Reviewed:
 
     @property
     def digests(self) -> Digests:
-        return self.lock.digests if self.lock else self.manifest.digests
+        return self.subject.manifest.digests_of(self.verdict.surface_id)
 
 
 @dataclass(frozen=True, repr=False)

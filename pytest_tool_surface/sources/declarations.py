@@ -2,8 +2,6 @@
 
 import re
 
-RUN_CODE = "run_code"
-
 _HEADING = "## Writing code for run_code\n"
 _OPENING = re.compile(r"^```[a-z]+\n", re.MULTILINE)
 _CLOSING = re.compile(r"^```$", re.MULTILINE)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_tool_surface.core.limits import MAX_TOOLS
-from pytest_tool_surface.core.observation import Observation, Tool
+from pytest_tool_surface.core.observation import RUN_CODE, Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
-from pytest_tool_surface.sources.declarations import RUN_CODE, Declarations
+from pytest_tool_surface.sources.declarations import Declarations
 from pytest_tool_surface.sources.shapes import invalid
 
 

@@ -7,9 +7,9 @@ narrowed, and changes nothing: not the tools, not their order, and not the prese
 from collections.abc import Iterable, Iterator
 
 from pytest_tool_surface.core.limits import MAX_TOOLS
-from pytest_tool_surface.core.observation import Observation, Tool
+from pytest_tool_surface.core.observation import RUN_CODE, Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
-from pytest_tool_surface.sources.declarations import RUN_CODE, Declarations
+from pytest_tool_surface.sources.declarations import Declarations
 from pytest_tool_surface.sources.dsh.names import name_dimensions
 from pytest_tool_surface.sources.dsh.requests import Request
 from pytest_tool_surface.sources.shapes import invalid
