@@ -19,3 +19,11 @@ settings.load_profile("seeded")
 @pytest.fixture
 def project(pytester):
     return Project(pytester)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_temp_root(tmp_path_factory):
+    """A pytest that a test starts would otherwise spend its time deleting old runs' folders."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DEBUG_TEMPROOT", str(tmp_path_factory.mktemp("nested")))
+        yield
