@@ -23,38 +23,50 @@ _SNAKE_CASE = re.compile("[a-z_]*")
 
 def v1_canonical(value: Any, lost: list[int]) -> bytes:
     """`lost` receives each integer whose digits a double cannot hold."""
-    return utf8(_write(value, lost))
+    parts: list[str] = []
+    _write(value, parts, lost)
+    return utf8("".join(parts))
 
 
-def _write(node: Any, lost: list[int]) -> str:
+def _write(node: Any, parts: list[str], lost: list[int]) -> None:
     kind = type(node)
     if kind is dict:
-        keys, template = layout(tuple(node))
-        members = []
-        for key in keys:
+        for key, lead in layout(tuple(node)):
+            parts.append(lead)
             member = node[key]
-            members.append(_quote(member) if type(member) is str else _write(member, lost))
-        return template % tuple(members)
-    if kind is list:
-        return f"[{','.join([_write(item, lost) for item in node])}]"
-    if kind is str:
-        return _quote(node)
-    if kind is int and abs(node) > 2**53:
-        double = float(Decimal(node))  # Which, unlike `float`, overflows to infinity.
-        if Decimal(repr(double)) != node:
-            lost.append(node)
-        return ecmascript(double)
-    if kind is int:
-        return str(node)
-    return ecmascript(node) if kind is float else _LITERALS[node]
+            if type(member) is str:  # Most are, and this spares each a call.
+                parts.append(_quote(member))
+            else:
+                _write(member, parts, lost)
+        parts.append("}" if node else "{}")
+    elif kind is list:
+        lead = "["
+        for item in node:
+            parts.append(lead)
+            _write(item, parts, lost)
+            lead = ","
+        parts.append("]" if node else "[]")
+    elif kind is str:
+        parts.append(_quote(node))
+    elif kind is int:
+        parts.append(str(node) if abs(node) <= 2**53 else _as_double(node, lost))
+    else:
+        parts.append(ecmascript(node) if kind is float else _LITERALS[node])
+
+
+def _as_double(integer: int, lost: list[int]) -> str:
+    double = float(Decimal(integer))  # Which, unlike `float`, overflows to infinity.
+    if Decimal(repr(double)) != integer:
+        lost.append(integer)
+    return ecmascript(double)
 
 
 @lru_cache(maxsize=512)
-def layout(keys: tuple[str, ...]) -> tuple[list[str], str]:
-    """The order of an object's keys, and its text with a place for each value. Few are distinct."""
-    ordered = collated(keys)
-    members = [_quote(key).replace("%", "%%") + ":%s" for key in ordered]
-    return ordered, f"{{{','.join(members)}}}"
+def layout(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """An object's keys in order, each with the text that leads to its value. Few are distinct."""
+    return [
+        (key, f"{',' if index else '{'}{_quote(key)}:") for index, key in enumerate(collated(keys))
+    ]
 
 
 def collated(keys: tuple[str, ...]) -> list[str]:
