@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
 
 _SURFACE_FILES = (".surface.json", ".surface.yaml", ".surface.yml")
+_TRAJECTORY_FILES = (".trajectory.yaml", ".trajectory.yml")
 _REVIEW_OPTIONS = ("surface_explain", "surface_html", "surface_approve", "surface_approve_only")
 
 
@@ -66,11 +68,38 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
         from pytest_tool_surface.plugin.files import collector_for
 
         return collector_for(file_path, parent)
-    if file_path.name.endswith((".trajectory.yaml", ".trajectory.yml")):
+    if file_path.name.endswith(_TRAJECTORY_FILES):
         from pytest_tool_surface.plugin.trajectory import TrajectoryFile
 
         return TrajectoryFile.from_parent(parent, path=file_path)
     return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    """pytest passes over a broken link, so a lock in a missing submodule would be no failure."""
+    report = yield
+    if isinstance(collector, pytest.Directory) and report.passed:
+        for path in _broken_links(collector.path):
+            if not collector.ihook.pytest_ignore_collect(
+                collection_path=path, config=collector.config
+            ):
+                report.result += filter(None, [pytest_collect_file(path, collector)])
+    return report
+
+
+def _broken_links(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return [
+            folder / name
+            for name in sorted(os.listdir(folder))  # noqa: PTH208 (no Path for every other file)
+            if name.endswith(_SURFACE_FILES + _TRAJECTORY_FILES)
+            and not name.startswith(".#")  # How Emacs marks a file that it has open.
+            and not (folder / name).exists()
+        ]
+    return []
 
 
 def _is_review(config: pytest.Config) -> bool:

@@ -36,6 +36,8 @@ def read_file(path: Path, what: str, *, kind: str = "FILE", follow: bool = True)
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         code, problem = f"MISSING_{kind}", "does not exist; check the path"
+        if path.is_symlink():
+            problem = "is a link to nothing; restore its target, or remove the link"
     except OSError as error:
         code, problem = f"UNSAFE_{kind}", f"cannot be read: {error.strerror}"
     raise InvalidInputError(code, f"{what} {problem}")

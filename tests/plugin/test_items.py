@@ -85,6 +85,27 @@ def test_a_link_to_a_folder_runs_nothing_twice(project):
     project.run().assert_outcomes(passed=1)
 
 
+@pytest.mark.parametrize(
+    ("links", "code"),
+    [
+        (["a.surface.json"], "MISSING_MANIFEST"),
+        (["a.surface.yaml"], "MISSING_PLAN"),
+        (["a.surface.json", "a.surface.yaml"], "MISSING_PLAN"),
+        (["a.trajectory.yaml"], "a.trajectory.yaml"),
+    ],
+)
+def test_a_broken_link_is_one_failure(project, links, code):
+    project.write("sub/test_other.py", "def test_other(): pass")
+    for name in (*links, ".#b.surface.yaml"):
+        (project.path / "sub" / name).symlink_to("../not-checked-out/file")
+    project.run().assert_outcomes(passed=1, failed=1)
+    (failure,) = project.failures().values()
+    assert failure.startswith(code) and "is a link to nothing" in failure
+    project.approve().assert_outcomes(passed=1, failed=1)
+    project.run("sub/test_other.py").assert_outcomes(passed=1)
+    project.run("--ignore-glob=*/a.*").assert_outcomes(passed=1)
+
+
 def test_linked_files_observe_their_own_folder(project):
     project.lock(a=[FIND])
     project.write("sub/a.json", [SEND])
