@@ -41,7 +41,7 @@ def parse_json(data: bytes | str, code: str, what: str) -> Any:
     return _parse(data, code, what, json.JSONDecoder.decode)
 
 
-def parse_json_sequence(data: bytes, code: str, what: str) -> list[Any]:
+def parse_json_sequence(data: bytes | str, code: str, what: str) -> list[Any]:
     """Each value of a file that holds one or more, as JSON Lines does."""
     values: list[Any] = _parse(data, code, what, _decode_sequence)
     return values

@@ -1,13 +1,14 @@
 """Tools that arrive as data: a saved file, or what a fixture returns."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
-from pytest_tool_surface.core.jsontext import parse_json, parse_json_sequence
+from pytest_tool_surface.core.jsontext import decode, parse_json, parse_json_sequence
 from pytest_tool_surface.core.observation import DIMENSION_KEYS, Dimensions, Observation
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.core.validation import problems
@@ -20,6 +21,10 @@ _REQUEST_KEYS = {"model", "modelId", "messages", "input", "contents"}
 # A request may have no tools, and an MCP exchange has other messages than its listing.
 _TOOLLESS_KEYS = _REQUEST_KEYS | {"capabilities", "instructions", "method", "protocolVersion"}
 _NO_TOOLS = "found no tools: expected a list of them in [ ], a response or a request body"
+# In a list, these tell a request or a response from a tool that has no name.
+_MESSAGE_KEYS = _REQUEST_KEYS | {"tools", "jsonrpc"}
+# All but the JSON of an event stream, which is what curl saves of an MCP server's answer.
+_EVENT_FRAMING = re.compile(r"(?<![^\r\n])(?:data:|(?:event|id|retry)?:[^\r\n]*)")
 _STAMP_KEYS = (*DIMENSION_KEYS, "deploymentRevision", "recordedAt")
 
 
@@ -29,7 +34,10 @@ def observe_file(path: Path) -> Observation:
     except InvalidInputError as error:
         raise SourceError(error.message) from None
     try:
-        return observe_values(parse_json_sequence(data, "INVALID", "the source's file"))
+        text = decode(data, "INVALID", "the source's file")
+        if _EVENT_FRAMING.match(text.lstrip()):
+            text = _EVENT_FRAMING.sub("", text)
+        return observe_values(parse_json_sequence(text, "INVALID", "the source's file"))
     except InvalidInputError as error:
         raise invalid(error.message) from None
 
@@ -52,7 +60,7 @@ def observe_values(values: list[Any]) -> Observation:
     """Pages of a listing are joined; separate listings and requests give their union."""
     requests, pages, cursor, listed = Requests(), [], None, False
     stamps, texts = [], set()
-    for value in values:
+    for value in _spread(values):
         body = _unwrap(value)
         tools = normalise(body) if isinstance(body, list) else tools_in_request(body)
         if isinstance(body, dict):
@@ -77,6 +85,21 @@ def observe_values(values: list[Any]) -> Observation:
     texts = (texts | {seen.instructions}) - {None, ""}
     unstable = seen.unstable or len(texts) > 1
     return _stamped(Observation(seen.tools, min(texts, default=None), unstable=unstable), stamps)
+
+
+def _spread(values: list[Any]) -> Iterator[Any]:
+    """A list of requests or responses means what its entries mean on lines of their own."""
+    for value in values:
+        several = isinstance(value, list) and value and all(map(_is_message, value))
+        yield from value if several else [value]
+
+
+def _is_message(entry: Any) -> bool:
+    return (
+        isinstance(entry, dict)
+        and entry.keys().isdisjoint(("name", "type"))
+        and not entry.keys().isdisjoint(_MESSAGE_KEYS)
+    )
 
 
 def _unwrap(value: Any) -> Any:

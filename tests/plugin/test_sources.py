@@ -70,6 +70,32 @@ def test_every_shape(path, saved):
     }
 
 
+def test_a_list_of_requests_or_pages_is_read_as_their_lines_are(saved):
+    requests = [{"model": "m"}, {"model": "m", "tools": [FIND]}, {"tools": [SEND, FIND]}]
+    pages = [
+        {"jsonrpc": "2.0", "result": {"tools": [FIND], "nextCursor": "2"}},
+        {"jsonrpc": "2.0", "result": {"tools": [SEND]}},
+    ]
+    assert saved(requests).tools == saved(pages).tools == (FIND, SEND)
+    space = {"type": "namespace", "name": "n", "tools": [FIND]}
+    assert [each["name"] for each in saved([space]).tools] == ["n", "n.find"]
+    for partial in (pages[:1], [*requests, FIND]):
+        with pytest.raises(SourceError):
+            saved(partial)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_saved_event_stream(saved, line_end, encoding):
+    tools = [tool(description="One.\ndata: two\nid: 3"), SEND]
+    response = json.dumps({"jsonrpc": "2.0", "id": 2, "result": {"tools": tools}}, indent=1)
+    lines = [": ping", "id: 1", "retry: 50", "data:", "", "event: message"]
+    lines += [f"data: {line}" for line in response.splitlines()]
+    assert list(saved(*lines, between=line_end, encoding=encoding).tools) == tools
+    with pytest.raises(SourceError, match="not JSON"):
+        saved(*lines[:-1], between=line_end, encoding=encoding)
+
+
 def test_the_credentials_of_a_hosted_server_are_dropped(saved):
     hosted = {
         "type": "mcp",
