@@ -57,7 +57,8 @@ _SHAPES: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
             lambda text: not _is_placeholder(text),
         ),
         (r"\b(?:hf_|npm_|gsk_|xai-)([A-Za-z0-9]{30,})", _is_random),
-        (r"\b(A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})", bool),
+        # The keys in AWS's own documentation end so.
+        (r"\b(A[KS]IA[A-Z0-9]{16}\b(?<!EXAMPLE)|AIza[\w-]{35})", bool),
         (r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{3,}\.)", bool),
         (r"(?i)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY)", bool),
         (r"://([^\s/:@?\[]{0,200}:(?!\d+[?#])[^\s/@]{1,200})@(?!sha\d)", _is_url_password),

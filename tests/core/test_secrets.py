@@ -41,6 +41,7 @@ ORDINARY = [
     "bearer OAuth2-compatible",
     "Bearer xxxxxxxxxxxxxxxx",
     "ghp_xxxxxxxxxxxxxxxxxxxx",
+    "AKIA" + "Q7Q7Q7Q7Q" + "EXAMPLE",
     "sk-proj-your-key-goes-here",
     "Basic authentication or basic arithmetic",
     "postgres://user:password@host/db or https://u:${TOKEN}@host or https://host:80/@ada",
