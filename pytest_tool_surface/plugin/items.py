@@ -3,23 +3,32 @@
 import traceback
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
 from pytest_tool_surface.check.subject import Subject
 from pytest_tool_surface.core.errors import DriftError, SourceError, SurfaceError, describe_foreign
 from pytest_tool_surface.core.memory import acyclic
+from pytest_tool_surface.core.model import Manifest
 from pytest_tool_surface.core.observation import Observation
 from pytest_tool_surface.core.reports import Report, surface_row
 from pytest_tool_surface.core.times import utc_date
-from pytest_tool_surface.core.verdict import Verdict, failed, judge
+from pytest_tool_surface.core.verdict import Demands, Verdict, failed, judge
 from pytest_tool_surface.core.xfail import evaluate_xfail
 from pytest_tool_surface.plugin import wording
 from pytest_tool_surface.plugin.guard import attempt, message_only
 from pytest_tool_surface.plugin.state import RUN
 
+if TYPE_CHECKING:
+    from pytest_tool_surface.review.approval import Approval
+
 Seen = list[Observation] | SourceError
+
+
+class _Outcome(NamedTuple):
+    failure: SurfaceError | None = None
+    excuse: str | None = None  # The plan's, for that failure.
 
 
 class SurfaceItem(pytest.Item):
@@ -47,11 +56,10 @@ class SurfaceItem(pytest.Item):
         if isinstance(result, SurfaceError):
             self.row = {"outcome": "error", "error": result.code}
             raise SurfaceError(result.code, f"{result.code}: {result}")
-        failure, excuse = result
-        if excuse is not None:
-            pytest.xfail(excuse)  # It returns under --runxfail.
-        if failure is not None:
-            raise failure
+        if result.excuse is not None:
+            pytest.xfail(result.excuse)  # It returns under --runxfail.
+        if result.failure is not None:
+            raise result.failure
 
     def observe(self, subject: Subject) -> Seen:
         try:
@@ -62,16 +70,43 @@ class SurfaceItem(pytest.Item):
     def observe_again(self, subject: Subject) -> Seen:
         return []
 
-    def _check(self, subject: Subject) -> tuple[SurfaceError | None, str | None]:
-        """How the test fails, if it does, and the plan's excuse for that, if it has one."""
+    def _check(self, subject: Subject) -> _Outcome:
         run, planned = self.config.stash[RUN], subject.planned(self.name)
         approval = run.review.approval(subject) if run.review else None
-        approving = approval is not None and not planned.xfail and not self._is_marked_xfail()
+        if approval and not planned.xfail and not self._is_marked_xfail():
+            return self._approve(subject, approval)
+        manifest = approval.manifest if approval else subject.manifest
+        verdict, demands = self._judge(subject, manifest, self.observe(subject))
+        remark = excuse = None
+        if planned.xfail:
+            excused, why = evaluate_xfail(planned.xfail, verdict, utc_date(demands.now))
+            remark, excuse = (None, why) if excused else (why, None)
+        if approval and verdict.findings:
+            approval.left_alone.add(self.name)
+            remark = remark or "not approved, because it has an xfail"
+        self.row = surface_row(verdict)
+        return _Outcome(_failure(verdict, remark), excuse)
+
+    def _approve(self, subject: Subject, approval: "Approval") -> _Outcome:
         seen = self.observe(subject)
-        again = self.observe_again(subject) if approving and isinstance(seen, list) else []
-        manifest, demands = approval.manifest if approval else subject.manifest, run.demands()
+        again = self.observe_again(subject) if isinstance(seen, list) else []
         if isinstance(again, SourceError):
             seen, again = again, []
+        verdict, demands = self._judge(subject, approval.manifest, seen)
+        remark = None
+        if isinstance(seen, list):
+            refusal = approval.decide(verdict, seen, again[-1] if again else None, demands)
+            if refusal is None:
+                outcome = "approved" if verdict.findings else verdict.outcome
+                self.row = surface_row(verdict) | {"outcome": outcome}
+                return _Outcome()
+            remark = f"not approved: {refusal}"
+        self.row = surface_row(verdict)
+        return _Outcome(_failure(verdict, remark))
+
+    def _judge(self, subject: Subject, manifest: Manifest, seen: Seen) -> tuple[Verdict, Demands]:
+        run, planned = self.config.stash[RUN], subject.planned(self.name)
+        demands = run.demands()
         if isinstance(seen, SourceError):
             verdict = failed(manifest, self.name, planned, seen.code, seen.message, demands)
             run.withhold(self, seen.withheld)
@@ -79,33 +114,14 @@ class SurfaceItem(pytest.Item):
             verdict = judge(manifest, self.name, planned, seen, demands)
         if run.review:
             run.review.add(self, subject, manifest, verdict, seen if isinstance(seen, list) else [])
-
-        remark = excuse = None
-        if approval is not None and approving and isinstance(seen, list):
-            refusal = approval.decide(verdict, seen, again[-1] if again else None, demands)
-            if refusal is None:
-                self.row = surface_row(verdict) | (
-                    {"outcome": "approved"} if verdict.findings else {}
-                )
-                return None, None
-            remark = f"not approved: {refusal}"
-        elif planned.xfail:
-            excused, why = evaluate_xfail(planned.xfail, verdict, utc_date(demands.now))
-            remark, excuse = (None, why) if excused else (why, None)
-        if approval is not None and not approving and verdict.findings:
-            approval.left_alone.add(self.name)
-            remark = remark or "not approved, because it has an xfail"
-        self.row = surface_row(verdict)
-        return _failure(verdict, remark), excuse
+        return verdict, demands
 
     def _is_marked_xfail(self) -> bool:
-        return any(
-            not conditions or any(conditions)
-            for mark in self.iter_markers("xfail")
-            for conditions in [
-                [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
-            ]
-        )
+        for mark in self.iter_markers("xfail"):
+            conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+            if not conditions or any(conditions):
+                return True
+        return False
 
 
 def _failure(verdict: Verdict, remark: str | None) -> SurfaceError | None:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 
 from pytest_tool_surface.check.subject import Subject
@@ -18,6 +18,7 @@ from pytest_tool_surface.core.verdict import Verdict, dimensions_of, since_appro
 from pytest_tool_surface.review import changes
 from pytest_tool_surface.review.changes import RISKS, Change, OldText
 from pytest_tool_surface.review.edits import Edit
+from pytest_tool_surface.review.folding import fold
 from pytest_tool_surface.review.texts import load_texts
 
 HOW_TO_GET_OLD_TEXT = (
@@ -25,7 +26,6 @@ HOW_TO_GET_OLD_TEXT = (
     "pytest --surface-approve once on the version that was approved: an unchanged lock stays as it "
     "is, and its text is kept. With approvedText in the plan, it is committed for everyone."
 )
-_SHARED_BY = 3  # Tools, before an edit that they all have is shown on its own.
 _STATES = {
     **dict.fromkeys(categories.FAULTS, "fault"),
     "tool-added": "added",
@@ -86,7 +86,7 @@ def explain(surfaces: Sequence[Reviewed]) -> Explanation:
     by_surfaces = defaultdict(list)
     for change, labels in where.items():
         by_surfaces[tuple(labels)].append(change)
-    listed = [(one, list(labels)) for labels, each in by_surfaces.items() for one in _fold(each)]
+    listed = [(one, list(labels)) for labels, each in by_surfaces.items() for one in fold(each)]
     return Explanation(columns, sorted(listed, key=lambda pair: RISKS.index(pair[0].risk)))
 
 
@@ -187,41 +187,6 @@ def _terms_changes(surface: Reviewed, seen: Observation, tools: list[Tool]) -> I
     ]
     if edits and verdict.findings.keys() & categories.SURFACE:
         yield Change((), "The surface's terms changed", "escalation", tuple(edits))
-
-
-def _fold(listed: list[Change]) -> list[Change]:
-    """An edit that many tools share, and label noise, each become one change."""
-    edited = [each for each in listed if each.names and each.edits and each.risk != "tool-added"]
-    owners: dict[Edit, dict[str, None]] = defaultdict(dict)
-    for change in edited:
-        for edit in change.edits:
-            owners[edit][change.names[0]] = None
-    folded, noise, shared = [], list[Edit](), defaultdict[tuple[str, ...], list[Edit]](list)
-    identities = set(map(id, edited))
-    for change in listed:
-        if id(change) not in identities or change.lacks_old:
-            folded.append(change)
-            continue
-        own = []
-        for edit in change.edits:
-            escalates = change.risk == "escalation" and edit.category == "annotations-changed"
-            if edit.is_noise:
-                noise.append(replace(edit, path=f"{change.names[0]}: {edit.path}"))
-            elif len(owners[edit]) < _SHARED_BY or (escalates and edit.old is not None):
-                own.append(edit)
-            elif edit not in shared[tuple(owners[edit])]:
-                shared[tuple(owners[edit])].append(edit)
-        if change.risk in ("escalation", "unlocked-fields"):
-            folded.append(replace(change, edits=tuple(own)))
-        elif own:
-            folded.append(Change(change.names, *changes.summary(own), tuple(own)))
-    folded += [Change(names, *changes.summary(e), tuple(e)) for names, e in shared.items()]
-    if noise:
-        names = dict.fromkeys(
-            c.names[0] for c in edited if not c.lacks_old and any(e.is_noise for e in c.edits)
-        )
-        folded.append(Change(tuple(names), *changes.summary(noise), tuple(noise)))
-    return folded
 
 
 def _states(surface: Reviewed, old: OldText) -> dict[str, str]:
