@@ -31,8 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
     settings = complete(read_own(arguments.config))
     if arguments.interventions:
         settings = with_interventions(settings, True)
-    if arguments.html and arguments.html.resolve() == arguments.file.resolve():
-        raise InvalidInputError("USAGE", "--html would overwrite the log; name another file")
+    # With its value forgotten, as in `--html *.jsonl`, the next word is a log.
+    if arguments.html and arguments.html.resolve().suffix.lower() not in (".html", ".htm"):
+        raise InvalidInputError("USAGE", "--html needs a file that ends in .html")
     summaries = _summarise(arguments.file, settings, rows=arguments.json)
     if not summaries:
         raise InvalidInputError(

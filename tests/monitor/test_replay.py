@@ -149,9 +149,11 @@ def test_an_unusable_file_is_explained(run, data, advice):
     assert advice in run("replay", "bad.jsonl", code=2)
 
 
-def test_the_page_never_takes_the_place_of_the_log(run):
+@pytest.mark.parametrize("log", ["a.jsonl", "b.jsonl"])
+def test_the_page_never_takes_the_place_of_a_log(run, log):
     before = write_blocks(Path("a.jsonl"), [SPEC]).read_bytes()
-    assert "overwrite" in run("replay", "a.jsonl", "--html", "./a.jsonl", code=2)
+    Path("b.jsonl").write_bytes(before)
+    assert "ends in .html" in run("replay", "--html", "./a.jsonl", log, code=2)
     assert Path("a.jsonl").read_bytes() == before
 
 
