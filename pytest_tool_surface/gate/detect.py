@@ -34,7 +34,7 @@ _COMMANDS = {
 }
 _PYTEST = "python -m pytest -q"
 _TEST_FILES = ("test_*.py", "*_test.py")
-_SURFACE_FILES = ("*.surface.json", "*.surface.yaml")
+_SURFACE_FILES = ("*.surface.json", "*.surface.yaml", "*.surface.yml")
 _LOCKFILES = {"pnpm": ["pnpm-lock.yaml"], "yarn": ["yarn.lock"], "bun": ["bun.lock", "bun.lockb"]}
 
 

@@ -45,6 +45,7 @@ def detected(project, files, programs=("mypy", "pyright", "ruff", "flake8", "pnp
         ({"tests/a.test.js": ""}, []),
         ({"agent.surface.json": ""}, [f"{PYTEST} --surface-require"]),
         ({"tests/agent.surface.yaml": ""}, [f"{PYTEST} --surface-require"]),
+        ({"agent.surface.yml": ""}, [f"{PYTEST} --surface-require"]),
         ({"tests/surfaces/agent.surface.json": ""}, [PYTEST]),
         (
             {"pytest.ini": "[pytest]\ntestpaths = tests", "a $b.surface.json": ""},
