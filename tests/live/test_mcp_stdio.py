@@ -222,3 +222,15 @@ def test_without_the_sdk_the_extra_is_named(observe, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp.client.client", None)
     with pytest.raises(InvalidInputError, match=r"pytest-tool-surface\[mcp\]"):
         observe()
+
+
+def test_a_list_that_is_not_complete_is_no_pass(observe):
+    server = """
+        fresh = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+        def unknown():
+            found = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+            send(id=request["id"], result={**found, **fresh})
+        def page(cursor):
+            return {"tools": [tool("a")], **fresh, "resultType": "input_required"}
+    """
+    assert "not complete" in fault_of(observe, server).message

@@ -98,6 +98,8 @@ async def _every_page(client: Client, wire: Wire) -> list[Tool]:
     while True:
         params = None if cursor is None else PaginatedRequestParams(cursor=cursor)
         result = await client.session.send_request(ListToolsRequest(params=params), _RESULT)
+        if result.get("resultType", "complete") != "complete":  # The SDK lets any through.
+            raise SourceError("the server marked its list as not complete; make it list in full")
         page = normalise(wire.redeem(result))
         if cursor is None:
             first = page
