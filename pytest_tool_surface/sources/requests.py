@@ -7,7 +7,7 @@ from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import RUN_CODE, Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
 from pytest_tool_surface.sources.declarations import Declarations
-from pytest_tool_surface.sources.shapes import invalid
+from pytest_tool_surface.sources.shapes import invalid, objects
 
 
 class Requests:
@@ -40,15 +40,13 @@ class Requests:
 
 def _system_texts(body: dict[str, Any]) -> Iterator[str]:
     prompts = [body.get("system"), body.get("instructions")]
+    for gemini in objects([body.get("systemInstruction"), body.get("system_instruction")]):
+        prompts.append(gemini.get("parts"))
     prompts += [
         message.get("content")
-        for message in _objects(body.get("messages")) + _objects(body.get("input"))
+        for message in objects(body.get("messages")) + objects(body.get("input"))
         if message.get("role") in ("system", "developer")
     ]
     for prompt in prompts:
-        texts = [prompt, *(part.get("text") for part in _objects(prompt))]
+        texts = [prompt, *(part.get("text") for part in objects(prompt))]
         yield from (text for text in texts if isinstance(text, str))
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

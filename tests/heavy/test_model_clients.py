@@ -1,12 +1,13 @@
 """Each provider's real client against the stand-in, every call with a tool of its own."""
 
+import json
 from textwrap import dedent
 
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.sources.command import observe_command
-from tests.live.programs import fault_of, names
+from tests.live.programs import MARKER, fault_of, names
 from tests.live.web import scripted_server
 
 SCHEMA = {"type": "object", "properties": {"number": {"type": "string"}}}
@@ -78,7 +79,7 @@ BEDROCK = """
 
 
 def observe(folder, program):
-    command = ["python", "-c", f"SCHEMA = {SCHEMA}\n{dedent(program)}"]
+    command = ["python", "-c", f"SCHEMA, MARKER = {SCHEMA}, {MARKER!r}\n{dedent(program)}"]
     return observe_command(
         command, cwd=folder, env={}, timeout=120, stop_after=None, allow_hosts=[]
     )
@@ -116,3 +117,139 @@ def test_a_base_url_in_the_code_is_caught(tmp_path):
         """
         assert "another host" in fault_of(observe, tmp_path, program).message
     assert provider.seen == []
+
+
+OPENAI_ELSEWHERE = """
+    import openai
+    client = openai.OpenAI(max_retries=0)
+    def function(name):
+        return {"type": "function", "name": name, "parameters": SCHEMA}
+    secret = {"domain": "example.com", "name": "KEY", "value": MARKER}
+    policy = {"type": "allowlist", "allowed_domains": ["example.com"], "domain_secrets": [secret]}
+    first = client.responses.create(model="m", input="Hi", tools=[
+        function("deferred"),
+        {"type": "shell", "environment": {"type": "container_auto", "network_policy": policy}},
+        {"type": "code_interpreter", "container": {"type": "auto", "network_policy": policy}},
+    ])
+    client.beta.responses.create(
+        model="m",
+        previous_response_id=first.id,
+        multi_agent={"enabled": True},
+        tools=[function("deferred")],
+        input=[
+            {"type": "item_reference", "id": first.output[0].id},
+            {"type": "tool_search_output", "tools": [function("deferred")]},
+            {"type": "configuration_update", "tools": {"add": [{"definition": function("added")}]}},
+            {"type": "mcp_list_tools", "id": "l", "server_label": "shop",
+             "tools": [{"name": "listed", "input_schema": SCHEMA}]},
+        ],
+    )
+"""
+ANTHROPIC_ELSEWHERE = """
+    import anthropic
+    messages = anthropic.Anthropic(max_retries=0).beta.messages
+    def tool(name):
+        return {"name": name, "input_schema": SCHEMA}
+    hello = {"role": "user", "content": "Hi"}
+    request = dict(model="m", max_tokens=9)
+
+    runner = messages.tool_runner(**request, messages=[hello], tools=[tool("declared")])
+    runner.add_tools(tool("added"))
+    runner.until_done()
+    first = messages.create(**request, messages=[hello], thread={"type": "create"})
+    listing = {"type": "mcp_tool_listing", "mcp_server_name": "shop", "tools": [tool("listed")]}
+    messages.create(
+        **request,
+        messages=[{"role": "assistant", "content": [listing]}, hello],
+        thread={"type": "continue", "previous_message_id": first.id},
+        container={"skills": [{"type": "anthropic", "skill_id": "xlsx"}]},
+    )
+"""
+GEMINI_ELSEWHERE = """
+    from google import genai
+    client, vertex = genai.Client(), genai.Client(vertexai=True)
+    maps = {"google_maps": {"auth_config": {"api_key": MARKER}}}
+    client.models.generate_content(model="m", contents="Hi", config={"tools": [maps]})
+    auth = {
+        "api_key_config": {"api_key_string": MARKER},
+        "oauth_config": {"access_token": MARKER},
+        "oidc_config": {"id_token": MARKER},
+    }
+    tools = [
+        {"retrieval": {"external_api": {"auth_config": auth}}},
+        {"exa_ai_search": {"api_key": MARKER}},
+        {"parallel_ai_search": {"api_key": MARKER}},
+    ]
+    config = {"tools": tools, "labels": {"tools": "search"}}
+    vertex.models.generate_content(model="m", contents="Hi", config=config)
+"""
+
+
+@pytest.mark.parametrize(
+    ("program", "expected"),
+    [
+        pytest.param(
+            OPENAI_ELSEWHERE,
+            "deferred <shell> <code_interpreter> added shop.listed <multi_agent>",
+            id="openai",
+        ),
+        pytest.param(ANTHROPIC_ELSEWHERE, "declared added shop.listed <container>", id="anthropic"),
+        pytest.param(
+            GEMINI_ELSEWHERE,
+            "<googleMaps> <retrieval> <exaAiSearch> <parallelAiSearch>",
+            id="google-genai",
+        ),
+    ],
+)
+def test_tools_outside_the_list_are_seen_and_credentials_are_not(tmp_path, program, expected):
+    seen = observe(tmp_path, program)
+    assert (names(seen), seen.unstable) == (expected.split(), False)
+    assert MARKER not in json.dumps(seen.tools)
+
+
+def test_geminis_prompt_is_locked_where_it_holds_the_tools(tmp_path):
+    program = """
+        from google import genai
+        client = genai.Client()
+        tools = [{"function_declarations": [{"name": "run_code"}]}]
+        config = {"tools": tools, "system_instruction": "find()"}
+        client.models.generate_content(model="m", contents="Hi", config=config)
+    """
+    assert observe(tmp_path, program).instructions == "find()"
+
+
+CLIENTS = {
+    "openai": "import openai; client = openai.OpenAI()",
+    "anthropic": "import anthropic; client = anthropic.Anthropic()",
+    "gemini": "from google import genai; client = genai.Client()",
+    "bedrock": "import boto3; client = boto3.client('bedrock-runtime')",
+}
+HELD = [
+    ("openai", "responses.create(prompt={'id': MARKER})", "a stored prompt"),
+    ("openai", "responses.create(previous_response_id=MARKER)", "an earlier conversation"),
+    ("openai", "responses.create(conversation=MARKER)", "an earlier conversation"),
+    ("openai", "responses.create(input=[{'id': MARKER}])", "an earlier conversation"),
+    (
+        "anthropic",
+        "beta.messages.create(model='m', max_tokens=9, messages=[], "
+        "thread={'type': 'continue', 'previous_message_id': MARKER})",
+        "an earlier conversation",
+    ),
+    ("anthropic", "beta.sessions.create(agent=MARKER, environment_id='e')", "a hosted agent"),
+    (
+        "gemini",
+        "models.generate_content(model='m', contents='Hi', config={'cached_content': MARKER})",
+        "cached content",
+    ),
+    (
+        "bedrock",
+        "converse(modelId='arn:aws:bedrock:us-east-1:123456789012:prompt/ABCDEFGHIJ:1')",
+        "a stored prompt",
+    ),
+]
+
+
+@pytest.mark.parametrize(("client", "call", "what"), HELD)
+def test_tools_that_the_provider_holds_are_no_pass(tmp_path, client, call, what):
+    fault = fault_of(observe, tmp_path, f"{CLIENTS[client]}; client.{call}")
+    assert f"refers to {what}" in fault.message

@@ -112,6 +112,10 @@ FAULTS = {
         f"ask('a'); post({{'tools': []}}, '/{MARKER}')",
         "sent tools to an API",
     ),
+    "an added tool to an unknown API": (
+        "ask('a'); post({'requests': [{'type': 'tool_definition'}]}, '/v1/messages/batches')",
+        "sent tools to an API",
+    ),
     "not JSON": (f"ask('a'); post(b'{MARKER}')", "is not JSON"),
     "not an object": ("ask('a'); post([])", "not a JSON object"),
     "repeated key": ("""ask('a'); post(b'{"tools": [], "tools": []}')""", "repeats a key"),

@@ -14,6 +14,7 @@ from tests.live.programs import MARKER
 WORDS = """
     tools name type function run_code system messages input role content text stream model
     toolConfig toolSpec anthropic_version functionDeclarations result method
+    tool_addition tool definition configuration_update add mcp_list_tools container thread id
 """
 TARGETS = """
     /v1/chat/completions /v1/responses /v1/messages /v1/models/m:streamGenerateContent?alt=sse

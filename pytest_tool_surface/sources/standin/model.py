@@ -3,17 +3,30 @@
 import re
 import threading
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.jsontext import parse_json
 from pytest_tool_surface.core.observation import Observation
 from pytest_tool_surface.sources.process import Output
 from pytest_tool_surface.sources.requests import Requests
-from pytest_tool_surface.sources.shapes import tools_in_request
-from pytest_tool_surface.sources.standin.replies import Reply, generation, preliminary, refusal
+from pytest_tool_surface.sources.shapes import (
+    held_by_provider,
+    objects,
+    refuse_stored_prompt,
+    tools_in_request,
+)
+from pytest_tool_surface.sources.standin.replies import (
+    MESSAGE_ID,
+    RESPONSE_ID,
+    Reply,
+    generation,
+    preliminary,
+    refusal,
+)
 
-_MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig)"\s*:')
+_MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
+_MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
 
 
 class Model:
@@ -61,6 +74,7 @@ class Model:
     def _answer(self, method: str, target: str, content: bytes) -> Reply:
         if reply := preliminary(method, target):
             return reply
+        refuse_stored_prompt(unquote(target))
         is_model_call = generation(target, {}) is not None or "/invoke" in target
         body = _parse(content) if method == "POST" and is_model_call else None
         if body is not None and (reply := generation(target, body)):
@@ -73,16 +87,34 @@ class Model:
                 "save that request and lock it with a file source",
                 withheld=line,
             )
+        # A program may carry on after the 404, and pass on its other requests.
+        if _MENTIONS_AGENT.search(content):
+            self._output.add_line(line)
+            raise held_by_provider("a hosted agent", "lock its definition with a file source")
         self.unknown_requests += 1
         self._output.add_line(line)
         return refusal(404, line)
 
     def _note(self, body: dict[str, Any]) -> None:
         self.requests += 1
+        if _continues_unseen(body):
+            raise held_by_provider("an earlier conversation", "start a new one for this run")
         if tools := tools_in_request(body):
             if self._shown.add(tools, body):
                 self.last_news = self.requests_with_tools + 1
             self.requests_with_tools += 1  # Last, because it can end the run.
+
+
+def _continues_unseen(body: dict[str, Any]) -> bool:
+    """Tools stay in force from earlier turns, and we saw only the turns that we answered."""
+    earlier = [body.get("previous_response_id"), body.get("conversation")]
+    earlier += [thread.get("previous_message_id") for thread in objects([body.get("thread")])]
+    earlier += [
+        item.get("id")
+        for item in objects(body.get("input"))
+        if item.get("type") in ("item_reference", None) and "role" not in item
+    ]
+    return any(each and each not in (RESPONSE_ID, MESSAGE_ID) for each in earlier)
 
 
 def _parse(content: bytes) -> dict[str, Any]:

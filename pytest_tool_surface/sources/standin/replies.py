@@ -11,6 +11,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 TEXT = "OK"
 MODEL = "stand-in"
+MESSAGE_ID = "msg_0"
+RESPONSE_ID = "resp_0"
 
 Json = dict[str, Any]
 
@@ -96,10 +98,10 @@ def _chat(body: Json) -> Reply:
 
 def _responses(body: Json) -> Reply:
     part = {"type": "output_text", "text": TEXT, "annotations": [], "logprobs": []}
-    item = {"id": "msg_0", "type": "message", "role": "assistant", "status": "completed"}
+    item = {"id": MESSAGE_ID, "type": "message", "role": "assistant", "status": "completed"}
     done = {**item, "content": [part]}
     response = {
-        "id": "resp_0",
+        "id": RESPONSE_ID,
         "object": "response",
         "created_at": 1,
         "model": body.get("model", MODEL),
@@ -120,7 +122,7 @@ def _responses(body: Json) -> Reply:
         return as_json(response)
     begun: Json = {**response, "status": "in_progress", "output": [], "usage": None}
     empty = {**item, "status": "in_progress", "content": []}
-    place = {"item_id": "msg_0", "output_index": 0, "content_index": 0}
+    place = {"item_id": MESSAGE_ID, "output_index": 0, "content_index": 0}
     steps: dict[str, Json] = {
         "created": {"response": begun},
         "in_progress": {"response": begun},
@@ -140,7 +142,7 @@ def _responses(body: Json) -> Reply:
 
 def _message(body: Json) -> Json:
     return {
-        "id": "msg_0",
+        "id": MESSAGE_ID,
         "type": "message",
         "role": "assistant",
         "model": body.get("model", MODEL),
