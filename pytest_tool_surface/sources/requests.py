@@ -7,7 +7,8 @@ from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.observation import RUN_CODE, Observation, Tool
 from pytest_tool_surface.core.union import ToolUnion
 from pytest_tool_surface.sources.declarations import Declarations
-from pytest_tool_surface.sources.shapes import invalid, objects
+from pytest_tool_surface.sources.shapes import invalid
+from pytest_tool_surface.sources.values import objects
 
 
 class Requests:

@@ -12,8 +12,9 @@ from pytest_tool_surface.core.jsontext import decode, parse_json, parse_json_seq
 from pytest_tool_surface.core.observation import DIMENSION_KEYS, Dimensions, Observation
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.core.validation import problems
+from pytest_tool_surface.sources.places import tools_in_request
 from pytest_tool_surface.sources.requests import Requests
-from pytest_tool_surface.sources.shapes import invalid, normalise, tools_in_request
+from pytest_tool_surface.sources.shapes import invalid, normalise
 from pytest_tool_surface.storage.files import read_file
 
 # What marks a request to a model, whose `instructions` are a prompt and no tool text.

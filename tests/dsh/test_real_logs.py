@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_tool_surface.sources.dsh import observe_folder
-from pytest_tool_surface.sources.shapes import tools_in_request
+from pytest_tool_surface.sources.places import tools_in_request
 
 ROOT, READ_ONLY = "root.workspace-write.native", "root.read-only.native"
 SUBAGENT, UNSPECIFIED = "subagent.workspace-write.native", "root.unspecified.native"

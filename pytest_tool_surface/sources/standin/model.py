@@ -8,14 +8,13 @@ from urllib.parse import unquote, urlsplit
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.jsontext import parse_json
 from pytest_tool_surface.core.observation import Observation
-from pytest_tool_surface.sources.process import Output
-from pytest_tool_surface.sources.requests import Requests
-from pytest_tool_surface.sources.shapes import (
+from pytest_tool_surface.sources.places import (
     held_by_provider,
-    objects,
     refuse_stored_prompt,
     tools_in_request,
 )
+from pytest_tool_surface.sources.process import Output
+from pytest_tool_surface.sources.requests import Requests
 from pytest_tool_surface.sources.standin.replies import (
     MESSAGE_ID,
     RESPONSE_ID,
@@ -24,6 +23,7 @@ from pytest_tool_surface.sources.standin.replies import (
     preliminary,
     refusal,
 )
+from pytest_tool_surface.sources.values import objects
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
