@@ -1,9 +1,11 @@
 """One surface as one test."""
 
+import inspect
 import traceback
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pytest
 
@@ -24,6 +26,12 @@ if TYPE_CHECKING:
     from pytest_tool_surface.review.approval import Approval
 
 Seen = list[Observation] | SourceError
+_T = TypeVar("_T")
+
+_NOT_AWAITED = (
+    "nothing awaits this fixture; write a plain one that returns asyncio.run(...), or use "
+    "@pytest_asyncio.fixture"
+)
 
 
 class _Outcome(NamedTuple):
@@ -157,12 +165,10 @@ class LiveItem(SurfaceItem, pytest.Function):
             return self._setup_failure
         with self.config.stash[RUN].withholding(self):
             try:
-                seen: Seen = _as_source(
-                    "the source", lambda: subject.observe(self.name, self._fixture)
-                )
+                return _as_source("the source", lambda: subject.observe(self.name, self._fixture))
             except SourceError as error:
-                return error
-            return seen
+                # The first failure names the cause, where pytest may only trip over its remains.
+                return self.earlier if isinstance(self.earlier, SourceError) else error
 
     def observe_again(self, subject: Subject) -> Seen:
         return self.observe(subject) if self.earlier is None else self.earlier
@@ -170,14 +176,21 @@ class LiveItem(SurfaceItem, pytest.Function):
     def _fixture(self, name: str) -> object:
         request: Any = self.funcargs["request"]
         try:
-            return request.getfixturevalue(name)
+            value = request.getfixturevalue(name)
         except pytest.FixtureLookupError as error:
             if error.argname != name:
                 raise
-        raise SourceError("there is no such fixture; define it in a conftest.py beside or above")
+            raise SourceError(
+                "there is no such fixture; define it in a conftest.py beside or above"
+            ) from None
+        if inspect.iscoroutine(value):
+            value.close()  # Or Python would warn of it later, in some other test.
+        if inspect.iscoroutine(value) or inspect.isasyncgen(value):
+            raise SourceError(_NOT_AWAITED)
+        return value
 
 
-def _as_source(what: str, work: Any) -> Any:
+def _as_source(what: str, work: Callable[[], _T]) -> _T:
     """Whatever the user's code raises, a skip included, is a source that failed."""
     try:
         return work()
@@ -191,8 +204,9 @@ def source_failure(what: str, error: BaseException) -> SourceError:
     withheld = "".join(traceback.format_exception(error, limit=-8))
     if "fixture has no parameter defined" in withheld:
         return SourceError(
-            "a live surface cannot use a parametrized fixture, autouse ones included"
+            "a live surface cannot use a parametrized fixture, autouse ones included; override it "
+            "with a plain one in a conftest.py beside the plan"
         )
     if "requested an async fixture" in withheld:
-        return SourceError("no plugin runs this async fixture; use @pytest_asyncio.fixture")
+        return SourceError(_NOT_AWAITED)
     return SourceError(f"{what} raised {describe_foreign(error)}", withheld=withheld)

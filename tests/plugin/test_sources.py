@@ -295,6 +295,32 @@ def test_a_parametrized_fixture_is_named_as_the_cause(project):
     assert "cannot use a parametrized fixture" in project.approve().stdout.str()
 
 
+def test_a_parametrized_autouse_fixture_can_be_overridden_as_advised(project):
+    head = "@pytest.fixture(autouse=True, params=[1, 2])\ndef db(): pass\n@pytest.fixture\ndef tools():"
+    with_fixture(project, "return [FIND]", head)
+    (project.path / "agent.surface.yaml").rename(project.write("sub/a.surface.yaml", ""))
+    assert "override it" in project.approve().stdout.str()
+    project.write("sub/conftest.py", "import pytest\n@pytest.fixture\ndef db(): pass")
+    project.approve().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("@pytest.fixture\nasync def tools():", "return [FIND]"),
+        ("@pytest.fixture\nasync def tools():", "yield [FIND]"),
+        ("async def listed(): return [FIND]\n@pytest.fixture\ndef tools():", "return listed()"),
+    ],
+)
+def test_a_fixture_that_nothing_awaits_is_named_as_the_cause(project, head, body):
+    project.lock(a=[FIND])
+    with_fixture(project, body, head)
+    for run in (project.run, project.approve):
+        assert "nothing awaits this fixture" in run("-p", "no:asyncio").stdout.str()
+    with_fixture(project, "import asyncio; return asyncio.run(asyncio.sleep(0, [FIND]))")
+    project.run().assert_outcomes(passed=1)
+
+
 def test_a_missing_fixture(project):
     project.plan({"a": {"source": {"fixture": "tools"}}})
     assert "there is no such fixture" in project.approve().stdout.str()
