@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.jsontext import parse_json
-from pytest_tool_surface.gate.model import Check
+from pytest_tool_surface.gate.model import SURFACE_ENDINGS, Check
 from pytest_tool_surface.storage.files import read_file
 
 # Each tool's own files, then its section's name in the shared ones.
@@ -34,7 +34,7 @@ _COMMANDS = {
 }
 _PYTEST = "python -m pytest -q"
 _TEST_FILES = ("test_*.py", "*_test.py")
-_SURFACE_FILES = ("*.surface.json", "*.surface.yaml", "*.surface.yml")
+_SURFACE_FILES = tuple(f"*{ending}" for ending in SURFACE_ENDINGS)
 _LOCKFILES = {"pnpm": ["pnpm-lock.yaml"], "yarn": ["yarn.lock"], "bun": ["bun.lock", "bun.lockb"]}
 
 

@@ -7,6 +7,8 @@ import.
 from typing import NamedTuple
 
 DEFAULT_TIMEOUT_MS = 120_000
+SETTINGS_FILE = "tool-surface.yaml"  # As in storage.settings, which brings in PyYAML.
+SURFACE_ENDINGS = (".surface.json", ".surface.yaml", ".surface.yml")
 
 
 class Check(NamedTuple):

@@ -7,9 +7,8 @@ from typing import Any
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate.detect import detect
 from pytest_tool_surface.gate.environment import check_environment
-from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, Check, Setup
+from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, SETTINGS_FILE, Check, Setup
 
-_SETTINGS_FILE = "tool-surface.yaml"  # As in storage.settings, which brings in PyYAML.
 _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "pytest.ini", "package.json", ".git")
 # With their types, because JSON Schema takes 500.0 for an integer and a slice does not.
 _FIELDS: dict[str, tuple[str, Any]] = {
@@ -36,7 +35,7 @@ def find_root(folder: Path) -> Path:
     lineage = lineage[: lineage.index(top) + 1]
     return next(
         each
-        for names in ((_SETTINGS_FILE,), _PROJECT_FILES)
+        for names in ((SETTINGS_FILE,), _PROJECT_FILES)
         for each in lineage
         if any((each / name).exists() for name in names)
     )
@@ -44,7 +43,7 @@ def find_root(folder: Path) -> Path:
 
 def read_setup(root: Path, settings_file: Path | None = None) -> Setup:
     """Raises `InvalidInputError` for settings that cannot be used."""
-    path = (settings_file or root / _SETTINGS_FILE).absolute()
+    path = (settings_file or root / SETTINGS_FILE).absolute()
     if not (settings_file or os.path.lexists(path)):
         return _setup(root, path, {})
     from pytest_tool_surface.storage.settings import read_settings
@@ -57,7 +56,7 @@ def read_setup_or_defaults(root: Path, settings_file: Path | None = None) -> Set
     try:
         return read_setup(root, settings_file)
     except InvalidInputError as error:
-        setup = _setup(root, (settings_file or root / _SETTINGS_FILE).absolute(), {})
+        setup = _setup(root, (settings_file or root / SETTINGS_FILE).absolute(), {})
         names = ", ".join(check.name for check in setup.checks) or "none"
         problem = f"{error}\nUntil that is mended, the gate runs the checks it detects: {names}."
         return setup._replace(problems=(problem, *setup.problems))

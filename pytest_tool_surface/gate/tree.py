@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.gate.model import Setup, Tree
+from pytest_tool_surface.gate.model import SETTINGS_FILE, SURFACE_ENDINGS, Setup, Tree
 
 Files = dict[str, str]  # A path with forward slashes, and what identifies its content.
 
@@ -24,7 +24,7 @@ _CACHES = frozenset(
     | {".tool-surface", "tool-surface-reports", "tool-surface-gate"}
 )
 _FOLDER_MARKERS = {"pyvenv.cfg", "CACHEDIR.TAG"}
-_GUARDED = (".surface.json", ".surface.yaml", ".surface.yml", "tool-surface.yaml")
+_GUARDED = (*SURFACE_ENDINGS, SETTINGS_FILE)
 _HOOK_FILES = (".claude/settings.json", ".codex/hooks.json")
 # Past these, size and times stand for a file's content: a touch is then an edit.
 _MAX_HASHED_FILES = 2000
