@@ -81,18 +81,16 @@ class Model:
             self._note(body)
             return reply
         line = f"the stand-in does not serve {method} {urlsplit(target).path}"
+        self._output.add_line(line)
         if _MENTIONS_TOOLS.search(content):
             raise SourceError(
                 "the program sent tools to an API that the stand-in does not serve; "
-                "save that request and lock it with a file source",
-                withheld=line,
+                "save that request and lock it with a file source"
             )
         # A program may carry on after the 404, and pass on its other requests.
         if _MENTIONS_AGENT.search(content):
-            self._output.add_line(line)
             raise held_by_provider("a hosted agent", "lock its definition with a file source")
         self.unknown_requests += 1
-        self._output.add_line(line)
         return refusal(404, line)
 
     def _note(self, body: dict[str, Any]) -> None:
