@@ -104,6 +104,11 @@ class Project:
         }
         self.write("agent.surface.yaml", {"surfaces": entries, **top})
 
+    def plan_fixture(self, conftest):
+        """The surface `a` is observed by the fixture `tools`."""
+        self.write("conftest.py", conftest)
+        self.plan({"a": {"source": {"fixture": "tools"}}})
+
     def lock(self, **surfaces):
         self.show(**surfaces)
         self.plan({name: {} for name in surfaces})

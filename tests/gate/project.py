@@ -5,10 +5,11 @@ import os
 import shlex
 import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 from pytest_tool_surface.gate import turns
+from tests import waiting
 
 CLI = [sys.executable, "-m", "pytest_tool_surface"]
 GOOD = "grep -q good app.txt"
@@ -71,11 +72,7 @@ class Project:
         return turns.stop(self.agent)
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+eventually = partial(waiting.eventually, seconds=20)
 
 
 def pid_in(path):

@@ -12,12 +12,12 @@ from tests.monitor.support import (
     SPEC,
     TRACES,
     Client,
-    eventually,
     free_port,
     write_blocks,
     write_log,
 )
 from tests.pages import fenced
+from tests.waiting import eventually
 
 
 def test_the_page_works_as_written(tmp_path, monkeypatch):

@@ -18,11 +18,11 @@ from tests.monitor.support import (
     REACT,
     SPEC,
     Client,
-    eventually,
     free_port,
     rows_of,
     serving,
 )
+from tests.waiting import eventually
 
 HINT = "A suggestion, free to ignore"
 PERSONA = "You are a helpful software engineer assistant."

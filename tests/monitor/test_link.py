@@ -1,7 +1,8 @@
 """The bundle's Python process, against a running monitor."""
 
 from pytest_tool_surface.hosts.monitor_link import Link
-from tests.monitor.support import ON, REACT, eventually, rows_of, serving, write_log
+from tests.monitor.support import ON, REACT, rows_of, serving, write_log
+from tests.waiting import eventually
 
 
 def test_signals_that_an_old_log_raised_do_not_reach_the_resumed_agent(tmp_path, capsys):

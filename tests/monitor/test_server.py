@@ -14,12 +14,12 @@ from tests.monitor.support import (
     TRACES,
     UNGUARDED,
     Client,
-    eventually,
     rows_of,
     serving,
     write_blocks,
     write_log,
 )
+from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")

@@ -158,9 +158,7 @@ def test_an_autouse_fixture_that_fails(noisy):
 @pytest.mark.parametrize("capturing", ["capsys", "capfd"])
 def test_the_suites_other_tests_are_left_as_they_were(project, capturing):
     project.lock(a=[tool()])
-    project.plan({"a": {"source": {"fixture": "tools"}}})
-    project.write(
-        "conftest.py",
+    project.plan_fixture(
         f"""
 import logging, pytest
 
@@ -201,10 +199,7 @@ def test_an_interrupted_fixture(project, option):
 
 
 def test_a_breakpoint_in_a_fixture_has_its_prompt(project):
-    project.plan({"a": {"source": {"fixture": "tools"}}})
-    project.write(
-        "conftest.py", "import pytest\n@pytest.fixture\ndef tools(): breakpoint(); return []"
-    )
+    project.plan_fixture("import pytest\n@pytest.fixture\ndef tools(): breakpoint(); return []")
     command = (sys.executable, "-m", "pytest", "-s", "--surface-explain")
     output = project.pytester.run(*command, stdin=b"p 6 * 7\nc\n").stdout.str()
     assert "(Pdb) 42" in output.partition("= FAILURES =")[0]
@@ -222,9 +217,7 @@ def test_explain_shows_it_on_the_terminal_only(noisy):
 @pytest.mark.parametrize("scope", ["function", "session"])
 def test_a_teardown_that_an_interrupted_run_leaves_to_its_end(project, scope):
     project.lock(a=[tool()])
-    project.plan({"a": {"source": {"fixture": "tools"}}})
-    project.write(
-        "conftest.py",
+    project.plan_fixture(
         f"""
 import pytest
 

@@ -234,8 +234,7 @@ def test_a_path_may_use_a_variable(project, monkeypatch):
 
 
 def with_fixture(project, body, head="@pytest.fixture\ndef tools():"):
-    project.write("conftest.py", f"import os, pytest\nFIND = {FIND}\n{head}\n    {body}\n")
-    project.plan({"a": {"source": {"fixture": "tools"}}})
+    project.plan_fixture(f"import os, pytest\nFIND = {FIND}\n{head}\n    {body}\n")
 
 
 def test_a_fixture_has_the_suites_other_fixtures(project):
