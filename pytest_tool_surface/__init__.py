@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pytest_tool_surface.core.errors import DriftError, InvalidInputError, SurfaceError
     from pytest_tool_surface.engine.api import Verification, inspect, verify
-    from pytest_tool_surface.engine.loaded_lock import CheckResult, LoadedLock, load_lock
+    from pytest_tool_surface.runtime.lock import CheckResult, LoadedLock, load_lock
 
 __version__ = "0.2.0"
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
 _MODULES = {
     "core.errors": ("DriftError", "InvalidInputError", "SurfaceError"),
     "engine.api": ("Verification", "inspect", "verify"),
-    "engine.loaded_lock": ("CheckResult", "LoadedLock", "load_lock"),
+    "runtime.lock": ("CheckResult", "LoadedLock", "load_lock"),
 }
 
 

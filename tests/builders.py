@@ -7,17 +7,17 @@ from xml.etree import ElementTree
 
 import yaml
 
-from pytest_tool_surface.core.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.compare.judge import judge
+from pytest_tool_surface.core.compare.verdict import CheckOptions
 from pytest_tool_surface.core.formats import plan as plan_format
 from pytest_tool_surface.core.formats.manifest_writer import (
     observation_entry,
     v2_document,
 )
-from pytest_tool_surface.core.judge import judge
 from pytest_tool_surface.core.locking import make_lock
-from pytest_tool_surface.core.model import DEFAULT_SETTINGS, Manifest, Policy, Source, SurfacePlan
-from pytest_tool_surface.core.observation import Dimensions, Observation
-from pytest_tool_surface.core.verdict import CheckOptions
+from pytest_tool_surface.core.plan import DEFAULT_SETTINGS, Manifest, Policy, Source, SurfacePlan
+from pytest_tool_surface.core.surface.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 
 DATA = Path(__file__).parent / "data"

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from pytest_tool_surface.storage.process import child_environment
+from pytest_tool_surface.system.process import child_environment
 
 ROOT = Path(__file__).parents[1]
 

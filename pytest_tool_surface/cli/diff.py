@@ -13,7 +13,7 @@ from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.review import json_report, markdown, page, terminal
 from pytest_tool_surface.review.model import Review
 from pytest_tool_surface.review.revisions import review_revisions
-from pytest_tool_surface.storage.revisions import WorkTree, find_root, open_commit, resolve
+from pytest_tool_surface.system.revisions import WorkTree, find_root, open_commit, resolve
 
 _FORMATS = {"markdown": markdown.render, "json": json_report.render, "html": page.render}
 _ONLY_LOCKS = (

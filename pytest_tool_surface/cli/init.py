@@ -23,13 +23,13 @@ from pytest_tool_surface.cli.placement import (
 from pytest_tool_surface.core import placeholders
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.plan import read_plan
-from pytest_tool_surface.core.secret_settings import credential_positions
-from pytest_tool_surface.core.secrets import holds_secret
-from pytest_tool_surface.sources.file import find_files
+from pytest_tool_surface.core.surface.secret_settings import credential_positions
+from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.sources.mcp.host_config import read_host_config
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.storage.files import replace_file
-from pytest_tool_surface.storage.process import child_environment, shell_line
+from pytest_tool_surface.sources.saved.file import find_files
+from pytest_tool_surface.system.files import replace_file
+from pytest_tool_surface.system.process import child_environment, shell_line
 
 _HEADER = "# Where each surface is observed. Paths and commands are relative to this file."
 _APPROVED_TEXT = "approved"

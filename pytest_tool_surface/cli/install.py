@@ -8,7 +8,7 @@ from pytest_tool_surface.gate.hostfiles import read_text
 from pytest_tool_surface.gate.install import Options, for_claude_code, for_codex
 from pytest_tool_surface.gate.project import find_root, read_setup
 from pytest_tool_surface.harness.install import Parts, for_dsh
-from pytest_tool_surface.storage.files import replace_file, typed_path
+from pytest_tool_surface.system.files import replace_file, typed_path
 
 _HOOK_HOSTS = {"claude-code": for_claude_code, "codex": for_codex}
 _DSH_OPTIONS = ("monitor", "lock", "enforce", "no_gate")
@@ -76,7 +76,7 @@ def _parts(arguments: argparse.Namespace, settings_file: Path | None) -> Parts:
 
 
 def _checked_lock(path: Path) -> Path:
-    from pytest_tool_surface.engine.loaded_lock import load_lock
+    from pytest_tool_surface.runtime.lock import load_lock
 
     how = "approve the harness's logs with 'pytest --surface-approve', and name that .surface.json"
     if path.suffix in (".yaml", ".yml"):

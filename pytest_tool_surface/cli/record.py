@@ -11,9 +11,9 @@ from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.record import record
 from pytest_tool_surface.engine.session import Session, SessionOptions
 from pytest_tool_surface.engine.surface_set import plan_paths
-from pytest_tool_surface.sources.file import find_files
-from pytest_tool_surface.storage.files import replace_file
-from pytest_tool_surface.storage.process import shell_line
+from pytest_tool_surface.sources.saved.file import find_files
+from pytest_tool_surface.system.files import replace_file
+from pytest_tool_surface.system.process import shell_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

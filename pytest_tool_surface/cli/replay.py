@@ -14,7 +14,7 @@ from pytest_tool_surface.monitor.lexicon import Lexicon
 from pytest_tool_surface.monitor.page import render_page
 from pytest_tool_surface.monitor.replay import Summary, replay
 from pytest_tool_surface.monitor.settings import Settings, complete, read_own, with_interventions
-from pytest_tool_surface.storage.files import replace_file
+from pytest_tool_surface.system.files import replace_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pytest_tool_surface.core.diff import extra_hashes, identity, instruction_parts
-from pytest_tool_surface.core.digests import Digests, Row, V2Digests
-from pytest_tool_surface.core.model import Lock, Policy
-from pytest_tool_surface.core.normalize import normalize
-from pytest_tool_surface.core.observation import EXTRA_KEYS, Dimensions, Observation
+from pytest_tool_surface.core.compare.diff import extra_hashes, identity, instruction_parts
+from pytest_tool_surface.core.plan import Lock, Policy
+from pytest_tool_surface.core.surface.digests import Digests, Row, V2Digests
+from pytest_tool_surface.core.surface.normalize import normalize
+from pytest_tool_surface.core.surface.observation import EXTRA_KEYS, Dimensions, Observation
 
 
 def make_lock(

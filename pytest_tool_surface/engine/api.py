@@ -11,7 +11,7 @@ from pytest_tool_surface.core.formats.reports import surface_row
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.engine.evidence import describe_evidence
 from pytest_tool_surface.engine.offline import inspect_json, prove
-from pytest_tool_surface.storage.workspace import Workspace
+from pytest_tool_surface.system.workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from pytest_tool_surface.core.categories import Finding, listing
-from pytest_tool_surface.core.diff import identity
-from pytest_tool_surface.core.digests import short
+from pytest_tool_surface.core.compare.categories import Finding, listing
+from pytest_tool_surface.core.compare.diff import identity
+from pytest_tool_surface.core.compare.judge import Judgement, judge
+from pytest_tool_surface.core.compare.verdict import Comparison, Verdict
 from pytest_tool_surface.core.errors import SurfaceError
-from pytest_tool_surface.core.judge import Judgement, judge
+from pytest_tool_surface.core.impact.provider_limits import provider_warnings
 from pytest_tool_surface.core.locking import merge_locks
-from pytest_tool_surface.core.model import Lock, Manifest
-from pytest_tool_surface.core.observation import Observation, Tool
-from pytest_tool_surface.core.provider_limits import provider_warnings
-from pytest_tool_surface.core.verdict import Comparison, Verdict
+from pytest_tool_surface.core.plan import Lock, Manifest
+from pytest_tool_surface.core.surface.digests import short
+from pytest_tool_surface.core.surface.observation import Observation, Tool
 from pytest_tool_surface.engine import refusals
 from pytest_tool_surface.engine.candidate import AGE, candidate_lock, v2_lock
 from pytest_tool_surface.engine.lock_file import write_lock_file

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from pytest_tool_surface.core.compare.policy import planned_policy
 from pytest_tool_surface.core.locking import make_lock
-from pytest_tool_surface.core.model import Lock, Policy
-from pytest_tool_surface.core.policy import planned_policy
+from pytest_tool_surface.core.plan import Lock, Policy
 from pytest_tool_surface.engine.results import Result
 
 AGE = "maxObservationAgeMs"

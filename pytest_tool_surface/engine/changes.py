@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.changes.definitions import Assessor
 from pytest_tool_surface.core.changes.model import Change, surface_change
 from pytest_tool_surface.core.changes.policy import policy_changes, policy_settings
 from pytest_tool_surface.core.changes.sides import Side, TextPool, locked_side
 from pytest_tool_surface.core.changes.tools import find_changes, one_sided_changes
-from pytest_tool_surface.core.diff import extra_hashes
-from pytest_tool_surface.core.faults import secret_extras
-from pytest_tool_surface.core.model import Lock
-from pytest_tool_surface.core.normalize import replace_all
-from pytest_tool_surface.core.secrets import holds_secret
-from pytest_tool_surface.core.verdict import Comparison
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.diff import extra_hashes
+from pytest_tool_surface.core.compare.faults import secret_extras
+from pytest_tool_surface.core.compare.verdict import Comparison
+from pytest_tool_surface.core.plan import Lock
+from pytest_tool_surface.core.surface.normalize import replace_all
+from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.engine.results import Result
 from pytest_tool_surface.engine.texts import Texts
 

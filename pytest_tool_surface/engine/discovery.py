@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_tool_surface.core.canonical import utf8
-from pytest_tool_surface.core.digests import sha256
 from pytest_tool_surface.core.errors import SourceError, SurfaceError
-from pytest_tool_surface.core.observation import Observation
-from pytest_tool_surface.storage.files import replace_file, writing
-from pytest_tool_surface.storage.mutex import file_mutex
+from pytest_tool_surface.core.surface.digests import sha256
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.system.files import replace_file, writing
+from pytest_tool_surface.system.mutex import file_mutex
 
 Logged = dict[str, list[Observation]]  # The log segments of each surface.
 

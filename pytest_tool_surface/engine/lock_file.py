@@ -4,16 +4,16 @@ import os
 from collections.abc import Collection, Mapping
 
 from pytest_tool_surface.core.canonical import readable, utf8
-from pytest_tool_surface.core.digests import sha256
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.manifest import read_document
 from pytest_tool_surface.core.formats.manifest_writer import v1_document, v2_document
 from pytest_tool_surface.core.limits import MAX_BYTES
-from pytest_tool_surface.core.model import Lock
+from pytest_tool_surface.core.plan import Lock
+from pytest_tool_surface.core.surface.digests import sha256
 from pytest_tool_surface.engine.surface_set import SurfaceSet
-from pytest_tool_surface.storage.files import read_file, replace_file, writing
-from pytest_tool_surface.storage.mutex import file_mutex
-from pytest_tool_surface.storage.state import make_state_folder
+from pytest_tool_surface.system.files import read_file, replace_file, writing
+from pytest_tool_surface.system.mutex import file_mutex
+from pytest_tool_surface.system.state import make_state_folder
 
 
 def write_lock_file(

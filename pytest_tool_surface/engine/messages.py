@@ -1,10 +1,10 @@
 """The hash-only text of a failure."""
 
-from pytest_tool_surface.core import categories
-from pytest_tool_surface.core.digests import short
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.errors import DriftError, SurfaceError
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.core.verdict import Verdict
+from pytest_tool_surface.core.surface.digests import short
 
 _SHOWN_DIGESTS = 4
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError, describe_foreign
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
 from pytest_tool_surface.core.placeholders import expand, map_strings
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 
 _T = TypeVar("_T")

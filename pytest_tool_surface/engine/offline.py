@@ -4,18 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.digests import Hashed, sha256
+from pytest_tool_surface.core.compare.faults import faults
+from pytest_tool_surface.core.compare.judge import judge
+from pytest_tool_surface.core.compare.verdict import CheckOptions, Verdict
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.core.faults import faults
 from pytest_tool_surface.core.formats import reports
 from pytest_tool_surface.core.formats.manifest import read_manifest, secret_error
 from pytest_tool_surface.core.formats.reports import Report
-from pytest_tool_surface.core.judge import judge
-from pytest_tool_surface.core.model import Manifest, SurfacePlan
-from pytest_tool_surface.core.verdict import CheckOptions, Verdict
+from pytest_tool_surface.core.plan import Manifest, SurfacePlan
+from pytest_tool_surface.core.surface.digests import Hashed, sha256
 from pytest_tool_surface.engine import clock
-from pytest_tool_surface.storage.artifacts import write_artifact
-from pytest_tool_surface.storage.workspace import Workspace
+from pytest_tool_surface.system.artifacts import write_artifact
+from pytest_tool_surface.system.workspace import Workspace
 
 
 def inspect_json(data: bytes | str) -> Report:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pytest_tool_surface.engine.results import Capture
 from pytest_tool_surface.engine.session import Session
-from pytest_tool_surface.storage.process import Cancellation
+from pytest_tool_surface.system.process import Cancellation
 
 
 class Captures(NamedTuple):

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from pytest_tool_surface.core import categories
-from pytest_tool_surface.core.categories import Finding
-from pytest_tool_surface.core.delegation import unfollowed
-from pytest_tool_surface.core.judge import judge
-from pytest_tool_surface.core.verdict import CheckOptions, Verdict
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.judge import judge
+from pytest_tool_surface.core.compare.verdict import CheckOptions, Verdict
 from pytest_tool_surface.engine.results import Decision, Result
 from pytest_tool_surface.engine.surface_set import SurfaceSet
+from pytest_tool_surface.sources.agent.delegation import unfollowed
 
 _UNSTABLE = Finding("unstable-observation")
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from pytest_tool_surface.core.compare.verdict import CheckOptions, Comparison, Verdict
+from pytest_tool_surface.core.compare.xfail import Ruling
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Lock, Policy, SurfacePlan
-from pytest_tool_surface.core.observation import Observation
-from pytest_tool_surface.core.verdict import CheckOptions, Comparison, Verdict
-from pytest_tool_surface.core.xfail import Ruling
+from pytest_tool_surface.core.plan import Lock, Policy, SurfacePlan
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.surface_set import SurfaceSet
 
 

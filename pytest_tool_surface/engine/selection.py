@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_tool_surface.core.categories import ABOUT_TOOLS, ALL, Finding
-from pytest_tool_surface.core.observation import EXTRA_KEYS, Observation
-from pytest_tool_surface.core.rules import matches
-from pytest_tool_surface.core.verdict import Verdict
+from pytest_tool_surface.core.compare.categories import ABOUT_TOOLS, ALL, Finding
+from pytest_tool_surface.core.compare.rules import matches
+from pytest_tool_surface.core.compare.verdict import Verdict
+from pytest_tool_surface.core.surface.observation import EXTRA_KEYS, Observation
 from pytest_tool_surface.engine.results import Result
 
 

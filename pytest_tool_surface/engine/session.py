@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_tool_surface.core.categories import Finding
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.judge import Judgement, judge, unobserved
+from pytest_tool_surface.core.compare.verdict import CheckOptions, Verdict
+from pytest_tool_surface.core.compare.xfail import evaluate_xfail
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.judge import Judgement, judge, unobserved
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.core.times import utc_date
-from pytest_tool_surface.core.verdict import CheckOptions, Verdict
-from pytest_tool_surface.core.xfail import evaluate_xfail
 from pytest_tool_surface.engine import clock
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import observe, run_user_code

@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
 from pytest_tool_surface.core.formats.manifest import read_manifest
 from pytest_tool_surface.core.formats.plan import read_plan
-from pytest_tool_surface.core.model import Lock, Manifest, Plan, SurfacePlan
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Lock, Manifest, Plan, SurfacePlan
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.texts import Texts, parse_text
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.storage.revisions import Tree
+from pytest_tool_surface.system.revisions import Tree
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,15 +8,15 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_tool_surface.core.canonical import Style, style_of
-from pytest_tool_surface.core.digests import V2Digests, sha256
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.model import Manifest, Plan, Source, SurfacePlan
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Manifest, Plan, Source, SurfacePlan
+from pytest_tool_surface.core.surface.digests import V2Digests, sha256
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import locate
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.storage.files import read_file
+from pytest_tool_surface.system.files import read_file
 
 # The id that stands for whatever surfaces a failed discovery would have found.
 _UNDISCOVERED = "discover"
@@ -118,7 +118,7 @@ def _read_manifest(path: Path, data: bytes) -> Manifest:
     except InvalidInputError as error:
         if not re.search(rb"(?m)^<{7}", data):
             raise
-        from pytest_tool_surface.storage.process import shell_line
+        from pytest_tool_surface.system.process import shell_line
 
         name = shell_line(
             [str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)]

@@ -13,18 +13,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.canonical import Style, readable, style_of, utf8
-from pytest_tool_surface.core.diff import compare, extra_hashes, identity, lock_hash
-from pytest_tool_surface.core.digests import short
+from pytest_tool_surface.core.compare.diff import compare, extra_hashes, identity, lock_hash
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.formats.manifest import read_text_entry
 from pytest_tool_surface.core.formats.manifest_writer import text_entry
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.model import Lock
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Lock
+from pytest_tool_surface.core.surface.digests import short
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.observe import locate
-from pytest_tool_surface.storage.files import read_file, replace_file, writing
-from pytest_tool_surface.storage.state import make_state_folder, state_folder
+from pytest_tool_surface.system.files import read_file, replace_file, writing
+from pytest_tool_surface.system.state import make_state_folder, state_folder
 
 _WHAT = "the approved text"
 # An id may end in ".surface", and pytest must not take its text for a manifest.

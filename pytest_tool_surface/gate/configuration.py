@@ -7,7 +7,7 @@ which then report that error.
 import re
 from pathlib import Path
 
-from pytest_tool_surface.storage.files import read_file
+from pytest_tool_surface.system.files import read_file
 
 # Each tool's own files, and a pattern for its section in the shared files.
 _CONFIGURATION = {

@@ -10,7 +10,7 @@ from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.gate import surfaces
 from pytest_tool_surface.gate.configuration import tool_settings
 from pytest_tool_surface.gate.model import Check
-from pytest_tool_surface.storage.files import read_file
+from pytest_tool_surface.system.files import read_file
 
 _COMMANDS = {
     "mypy": "mypy .",

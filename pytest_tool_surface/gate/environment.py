@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_tool_surface.gate.worktrees import main_counterpart, top_folder
-from pytest_tool_surface.storage.process import child_environment
+from pytest_tool_surface.system.process import child_environment
 
 _PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 _SITE_PACKAGES = "Lib/site-packages" if sys.platform == "win32" else "lib/*/site-packages"

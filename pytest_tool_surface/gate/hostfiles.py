@@ -16,7 +16,7 @@ import yaml
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.jsontext import decode, parse_json
 from pytest_tool_surface.gate.commands import NAME, is_installed_hook, is_installed_server
-from pytest_tool_surface.storage.files import read_file
+from pytest_tool_surface.system.files import read_file
 
 _CODE = "INVALID_HOST_SETTINGS"
 _BEGIN = "# tool-surface: begin (`tool-surface install` rewrites these lines)"

@@ -22,8 +22,8 @@ from pytest_tool_surface.gate.commands import (
 )
 from pytest_tool_surface.gate.hook import STARTS, STOPS
 from pytest_tool_surface.gate.worktrees import common_git_folder, top_folder
-from pytest_tool_surface.storage.git import ls_files
-from pytest_tool_surface.storage.process import shell_line
+from pytest_tool_surface.system.git import ls_files
+from pytest_tool_surface.system.process import shell_line
 
 # The extra requires MCP SDK 2, so it would replace the SDK of a project that is pinned to 1.x.
 MCP_EXTRA_ADVICE = (

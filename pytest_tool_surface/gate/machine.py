@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from pytest_tool_surface.gate import wording
 from pytest_tool_surface.gate.model import Decision, LastRun, Result, Tree, Turn
-from pytest_tool_surface.storage.git import SURFACE_ENDINGS
+from pytest_tool_surface.system.git import SURFACE_ENDINGS
 
 
 def begin(previous: Turn | None, fresh: Turn) -> Turn:

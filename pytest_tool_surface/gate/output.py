@@ -2,7 +2,7 @@
 
 import re
 
-from pytest_tool_surface.storage.process import decode_output
+from pytest_tool_surface.system.process import decode_output
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

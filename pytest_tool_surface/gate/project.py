@@ -42,7 +42,7 @@ def read_setup(root: Path, settings_file: Path | None = None) -> Setup:
     path = (settings_file or root / SETTINGS_FILE).absolute()
     if not (settings_file or os.path.lexists(path)):
         return _setup(root, path, {})
-    from pytest_tool_surface.storage.settings import read_settings
+    from pytest_tool_surface.system.settings import read_settings
 
     return _setup(root, path, read_settings(path, "gate"))
 

@@ -15,7 +15,7 @@ from pytest_tool_surface.gate.environment import check_environment
 from pytest_tool_surface.gate.model import Check, Result, Setup
 from pytest_tool_surface.gate.output import Excerpt
 from pytest_tool_surface.gate.surfaces import surface_commands
-from pytest_tool_surface.storage.process import process_group
+from pytest_tool_surface.system.process import process_group
 
 # The shell's stdin is a pipe that closes when we die, even by SIGKILL. A watcher in the check's
 # group then ends that group. The check itself is "$0". On Windows, the Job Object does this.

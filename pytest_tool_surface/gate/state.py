@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.gate.model import Check, LastRun, Setup, Tree, Turn
-from pytest_tool_surface.storage.files import make_ignored_folder, replace_file
-from pytest_tool_surface.storage.state import state_home
+from pytest_tool_surface.system.files import make_ignored_folder, replace_file
+from pytest_tool_surface.system.state import state_home
 
 _KEPT_SECONDS = 14 * 24 * 3600
 _ACTIVE_SECONDS = 6 * 3600

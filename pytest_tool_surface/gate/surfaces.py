@@ -8,8 +8,8 @@ from pytest_tool_surface.gate import tree
 from pytest_tool_surface.gate.configuration import is_project, tool_settings
 from pytest_tool_surface.gate.environment import own_environment
 from pytest_tool_surface.gate.model import Check
-from pytest_tool_surface.storage.git import SURFACE_ENDINGS, surface_files
-from pytest_tool_surface.storage.process import shell_line
+from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
+from pytest_tool_surface.system.process import shell_line
 
 # --surface-require also makes pytest fail if the project's environment lacks the plugin.
 _COMMAND = "python -m pytest -q --surface-require"

@@ -15,7 +15,7 @@ from pathlib import Path
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate.model import SETTINGS_FILE, Setup, Tree
 from pytest_tool_surface.gate.worktrees import is_linked
-from pytest_tool_surface.storage import git
+from pytest_tool_surface.system import git
 
 Files = dict[str, str]  # A path with forward slashes, and what identifies its content.
 

@@ -46,7 +46,7 @@ def _call(agent: turns.Agent, request: dict[str, Any], deadline: float) -> dict[
         )
         return verification.as_json() | {"text": verification.as_text()}
     from pytest_tool_surface.engine.offline import inspect_json, verify_file, verify_json
-    from pytest_tool_surface.storage.workspace import Workspace
+    from pytest_tool_surface.system.workspace import Workspace
 
     if tool == "dsh_tool_surface_inspect":
         return inspect_json(arguments["manifestJson"])

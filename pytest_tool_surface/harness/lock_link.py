@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import as_ours
-from pytest_tool_surface.core.observation import RUN_CODE
-from pytest_tool_surface.engine.loaded_lock import load_lock
+from pytest_tool_surface.core.surface.observation import RUN_CODE
+from pytest_tool_surface.runtime.lock import load_lock
 from pytest_tool_surface.sources.dsh.names import name_dimensions
 
 

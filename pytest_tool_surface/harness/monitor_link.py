@@ -23,7 +23,7 @@ from pytest_tool_surface.core.errors import SurfaceError, import_extra
 from pytest_tool_surface.monitor.page import render_page
 from pytest_tool_surface.monitor.saved import saved_path
 from pytest_tool_surface.monitor.settings import Settings, complete, find_settings, read_own
-from pytest_tool_surface.storage.state import state_folder
+from pytest_tool_surface.system.state import state_folder
 
 Event = dict[str, Any]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.monitor.settings import Settings
-from pytest_tool_surface.storage.files import make_ignored_folder, writing
+from pytest_tool_surface.system.files import make_ignored_folder, writing
 
 _OLD_FILES = 3
 

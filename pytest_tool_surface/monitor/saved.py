@@ -8,8 +8,8 @@ from pathlib import Path
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.monitor.settings import Settings
-from pytest_tool_surface.storage.files import read_file, replace_file
-from pytest_tool_surface.storage.state import state_folder
+from pytest_tool_surface.system.files import read_file, replace_file
+from pytest_tool_surface.system.state import state_folder
 
 _WHAT = "the file of saved settings"
 

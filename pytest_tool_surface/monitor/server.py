@@ -18,7 +18,7 @@ from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.protection import no_route
 from pytest_tool_surface.monitor.saved import load_changes
 from pytest_tool_surface.monitor.settings import Settings, with_interventions
-from pytest_tool_surface.storage.files import typed_path
+from pytest_tool_surface.system.files import typed_path
 
 _TICK_SECONDS = 0.1
 

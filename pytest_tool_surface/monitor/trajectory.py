@@ -18,8 +18,8 @@ from pytest_tool_surface.monitor.settings import (
     with_interventions,
 )
 from pytest_tool_surface.sources.dsh.log import find_logs
-from pytest_tool_surface.storage.files import read_file, typed_path
-from pytest_tool_surface.storage.settings import SETTINGS_FILE
+from pytest_tool_surface.system.files import read_file, typed_path
+from pytest_tool_surface.system.settings import SETTINGS_FILE
 
 _MIN_MARKERS = 5
 

@@ -13,7 +13,7 @@ from pytest_tool_surface.plugin.plain_import import import_plainly
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
 
 if TYPE_CHECKING:
-    from pytest_tool_surface.sources.standin.in_process import StandInModel
+    from pytest_tool_surface.sources.agent.in_process import StandInModel
 
 _SURFACE_FILES = (".surface.json", ".surface.yaml", ".surface.yml")
 _TRAJECTORY_FILES = (".trajectory.yaml", ".trajectory.yml")

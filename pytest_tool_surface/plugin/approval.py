@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tool_surface.core.categories import APPROVABLE, listing
+from pytest_tool_surface.core.compare.categories import APPROVABLE, listing
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.validation import suggest
 from pytest_tool_surface.engine.results import Decision, Result

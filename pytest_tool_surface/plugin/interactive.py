@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 
-from pytest_tool_surface.core.categories import APPROVABLE, listing
 from pytest_tool_surface.core.changes.model import Change
+from pytest_tool_surface.core.compare.categories import APPROVABLE, listing
 from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session

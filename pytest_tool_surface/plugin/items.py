@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from pytest_tool_surface.core.categories import EXPLAIN
+from pytest_tool_surface.core.compare.categories import EXPLAIN
+from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.reports import Report, surface_row
-from pytest_tool_surface.core.verdict import Verdict
 from pytest_tool_surface.engine import messages
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session

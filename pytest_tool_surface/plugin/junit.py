@@ -8,7 +8,7 @@ once the file is written.
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pytest_tool_surface.storage.files import replace_file
+from pytest_tool_surface.system.files import replace_file
 
 _PREFIX = "tool_surface."
 

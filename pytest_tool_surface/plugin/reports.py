@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from pytest_tool_surface.core.categories import listing
+from pytest_tool_surface.core.compare.categories import listing
 from pytest_tool_surface.core.errors import DriftError, SurfaceError
 from pytest_tool_surface.plugin.guard import message_only
 from pytest_tool_surface.plugin.items import ManifestItem, SurfaceItem, UnusableFileItem

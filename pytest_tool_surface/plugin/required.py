@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
-from pytest_tool_surface.storage.git import SURFACE_ENDINGS, surface_files
+from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
 
 _WORKER_OUTPUT = "tool_surface_required"
 _SELECTING = re.compile(

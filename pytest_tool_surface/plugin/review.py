@@ -21,8 +21,8 @@ from pytest_tool_surface.plugin.run import Run
 from pytest_tool_surface.review import page, terminal
 from pytest_tool_surface.review.model import Problem, Review, SurfaceReview
 from pytest_tool_surface.review.results import Checked, review_results
-from pytest_tool_surface.storage import git
-from pytest_tool_surface.storage.files import make_ignored_folder, replace_file
+from pytest_tool_surface.system import git
+from pytest_tool_surface.system.files import make_ignored_folder, replace_file
 
 _WORKER_OUTPUT = "tool_surface_review"
 _REPORTS = "tool-surface-reports"

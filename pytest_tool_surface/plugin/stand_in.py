@@ -17,9 +17,9 @@ from typing import Any
 
 import pytest
 
-from pytest_tool_surface.sources.standin.environment import NO_SIDE_TRAFFIC, client_settings
-from pytest_tool_surface.sources.standin.in_process import StandInModel
-from pytest_tool_surface.sources.standin.replies import may_generate
+from pytest_tool_surface.sources.agent.environment import NO_SIDE_TRAFFIC, client_settings
+from pytest_tool_surface.sources.agent.in_process import StandInModel
+from pytest_tool_surface.sources.agent.replies import may_generate
 
 # Every request to one of these is answered here, so that none is made with a real key.
 _PROVIDER_HOST = re.compile(

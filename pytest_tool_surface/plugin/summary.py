@@ -10,8 +10,8 @@ import pytest
 
 from pytest_tool_surface import __version__
 from pytest_tool_surface.core.formats import reports
-from pytest_tool_surface.storage.artifacts import write_artifact
-from pytest_tool_surface.storage.files import make_ignored_folder
+from pytest_tool_surface.system.artifacts import write_artifact
+from pytest_tool_surface.system.files import make_ignored_folder
 
 Manifests = Mapping[str, Mapping[str, Any]]  # As the reporter gathers them, by path.
 

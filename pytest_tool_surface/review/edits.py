@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from pytest_tool_surface.core import facets
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.changes.model import Change
-from pytest_tool_surface.core.facets import Path
-from pytest_tool_surface.core.observation import Tool
+from pytest_tool_surface.core.surface import facets
+from pytest_tool_surface.core.surface.facets import Path
+from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.review.words import Segment, word_diff
 
 _ABSENT: Any = object()

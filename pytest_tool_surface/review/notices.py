@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pytest_tool_surface.core.changes.sides import Side
-from pytest_tool_surface.core.model import Lock
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.impact.provider_limits import provider_warnings
+from pytest_tool_surface.core.plan import Lock
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.core.provider_limits import provider_warnings
-from pytest_tool_surface.core.secrets import holds_secret
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.review.model import Note, Problem
 from pytest_tool_surface.review.summary import shortlist
 

@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.changes.locks import compare_sides, find_renamed_surfaces
 from pytest_tool_surface.core.changes.model import Change, surface_change
 from pytest_tool_surface.core.changes.policy import policy_changes, policy_settings
 from pytest_tool_surface.core.changes.sides import Size, TextPool
-from pytest_tool_surface.core.delegation import plan_entries
-from pytest_tool_surface.core.digests import short
-from pytest_tool_surface.core.faults import secret_extras
-from pytest_tool_surface.core.secrets import holds_secret, secret_paths
-from pytest_tool_surface.core.verdict import Comparison
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.faults import secret_extras
+from pytest_tool_surface.core.compare.verdict import Comparison
+from pytest_tool_surface.core.surface.digests import short
+from pytest_tool_surface.core.surface.secrets import holds_secret, secret_paths
 from pytest_tool_surface.engine.changes import ChangeFinder, Drift, observed_side
 from pytest_tool_surface.engine.results import Decision, Result
 from pytest_tool_surface.engine.texts import Texts
 from pytest_tool_surface.review import notices
 from pytest_tool_surface.review.edits import spell
 from pytest_tool_surface.review.model import Note, Problem, Status, SurfaceReview
+from pytest_tool_surface.sources.agent.delegation import plan_entries
 
 _HEADLINES = {
     "source-failed": "The source failed",

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.changes.definitions import Assessor
 from pytest_tool_surface.core.changes.locks import compare_sides, find_renamed_surfaces
 from pytest_tool_surface.core.changes.model import Change, surface_change
 from pytest_tool_surface.core.changes.policy import plan_settings, policy_changes, policy_settings
 from pytest_tool_surface.core.changes.sides import Side, Size, TextPool, locked_side
 from pytest_tool_surface.core.changes.tools import one_sided_changes
-from pytest_tool_surface.core.policy import planned_policy
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.policy import planned_policy
 from pytest_tool_surface.engine.snapshots import Snapshot, read_snapshots
 from pytest_tool_surface.engine.texts import matches_lock
 from pytest_tool_surface.review import notices
 from pytest_tool_surface.review.model import Note, Problem, Review, SurfaceReview
-from pytest_tool_surface.storage.revisions import Tree
+from pytest_tool_surface.system.revisions import Tree
 
 _Key = tuple[str, str]  # A manifest's name and a surface's id.
 

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.secrets import holds_secret
-from pytest_tool_surface.storage.process import child_environment
+from pytest_tool_surface.core.surface.secrets import holds_secret
+from pytest_tool_surface.system.process import child_environment
 
 # The last word decides, so that TOKEN_LIMIT, AUTH_MODE and MAX_TOKENS remain settings.
 _CREDENTIAL_NAME = re.compile(

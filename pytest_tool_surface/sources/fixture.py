@@ -1,12 +1,12 @@
 """The `fixture` source."""
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.sources.agent import Recording
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.mcp.in_process import as_mcp_tools, observe_server
-from pytest_tool_surface.sources.saved import observe_object, reading_options
-from pytest_tool_surface.sources.standin import Recording
+from pytest_tool_surface.sources.saved.reader import observe_object, reading_options
 
 
 def observe(source: Source, context: Context) -> list[Observation]:

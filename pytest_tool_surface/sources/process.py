@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.storage.process import decode_output, process_group, shell_line
+from pytest_tool_surface.system.process import decode_output, process_group, shell_line
 
 CHUNK_BYTES = 1 << 16
 _KEPT_BYTES = 1 << 14

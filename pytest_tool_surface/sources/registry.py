@@ -3,7 +3,7 @@
 Each module is imported when it is used, so that a file source waits for none of the others.
 """
 
-from pytest_tool_surface.core.model import SourceType
+from pytest_tool_surface.core.plan import SourceType
 
 _PROGRAM = ("cwd", "env", "timeout")
 _MCP = ("capabilities", "waitForChanges")
@@ -11,7 +11,7 @@ _MCP = ("capabilities", "waitForChanges")
 SOURCE_TYPES = {
     each.kind: each
     for each in (
-        SourceType("file", "file", options=("allowPresets",), includes=("systemPrompt",)),
+        SourceType("file", "saved.file", options=("allowPresets",), includes=("systemPrompt",)),
         SourceType(
             "fixture",
             "fixture",
@@ -30,7 +30,7 @@ SOURCE_TYPES = {
         ),
         SourceType(
             "command",
-            "command",
+            "agent.command",
             live=True,
             runs_program=True,
             options=(*_PROGRAM, "stopAfter", "allowHosts", "allowPresets", "via", "unfollowed"),

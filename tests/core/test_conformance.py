@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from pytest_tool_surface import SurfaceError, inspect, verify
-from pytest_tool_surface.core.digests import V1Digests
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.formats.validation import problems
+from pytest_tool_surface.core.surface.digests import V1Digests
 from tests.builders import DATA
 
 MANIFESTS = sorted((DATA / "v1/manifests").glob("*.surface.json"))

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pytest_tool_surface.core.delegation import plan_entries, unfollowed
 from pytest_tool_surface.core.formats.plan import read_plan
 from pytest_tool_surface.core.placeholders import expand
+from pytest_tool_surface.sources.agent.delegation import plan_entries, unfollowed
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 
 TRIAGE = "surfaces:\n  triage: {source: &app {command: [python, app.py]}}\n"

@@ -8,8 +8,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.diff import moved
-from pytest_tool_surface.core.digests import V2Digests
+from pytest_tool_surface.core.compare.diff import moved
+from pytest_tool_surface.core.surface.digests import V2Digests
 from tests import strategies
 from tests.builders import DIGESTS, drift, lock, tool
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_tool_surface.core.digests import V1Digests, short
+from pytest_tool_surface.core.compare.judge import judge
+from pytest_tool_surface.core.compare.verdict import CheckOptions
 from pytest_tool_surface.core.formats import reports
 from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.judge import judge
 from pytest_tool_surface.core.locking import make_lock
-from pytest_tool_surface.core.model import Manifest, SurfacePlan
-from pytest_tool_surface.core.observation import Observation
-from pytest_tool_surface.core.verdict import CheckOptions
+from pytest_tool_surface.core.plan import Manifest, SurfacePlan
+from pytest_tool_surface.core.surface.digests import V1Digests, short
+from pytest_tool_surface.core.surface.observation import Observation
 from tests.builders import DATA, DIGESTS, lock, tool
 
 

@@ -11,7 +11,7 @@ from pytest_tool_surface import SurfaceError, schemas
 from pytest_tool_surface.core.formats.fast_validator import compile_validator
 from pytest_tool_surface.core.formats.manifest import read_manifest
 from pytest_tool_surface.engine.offline import inspect_json, verify_json
-from pytest_tool_surface.sources.saved import observe_values
+from pytest_tool_surface.sources.saved.reader import observe_values
 from tests import strategies
 from tests.builders import DATA, drift, read_plan, tool, v1_manifest, v2_manifest
 from tests.core.formats.test_plan import PLAN

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from pytest_tool_surface.core.secrets import holds_secret
+from pytest_tool_surface.core.surface.secrets import holds_secret
 
 
 def basic(login):

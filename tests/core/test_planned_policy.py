@@ -3,8 +3,8 @@
 import pytest
 
 from pytest_tool_surface import InvalidInputError
-from pytest_tool_surface.core import categories
-from pytest_tool_surface.core.model import SurfacePlan, Xfail
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.plan import SurfacePlan, Xfail
 from tests.builders import read_plan, source
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_tool_surface.core.provider_limits import provider_warnings
-from pytest_tool_surface.sources.shapes import read_tools
+from pytest_tool_surface.core.impact.provider_limits import provider_warnings
+from pytest_tool_surface.sources.saved.shapes import read_tools
 from tests.builders import tool
 
 

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from pytest_tool_surface.core.secret_settings import credential_positions, mask_url
+from pytest_tool_surface.core.surface.secret_settings import credential_positions, mask_url
 
 HEX = "9f8e7d6c" * 4
 

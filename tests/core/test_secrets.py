@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.secrets import (
+from pytest_tool_surface.core.surface.secrets import (
     has_credential_shape,
     holds_secret,
     may_hold_secret,

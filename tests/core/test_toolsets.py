@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_tool_surface.core.compare.judge import judge
+from pytest_tool_surface.core.compare.verdict import CheckOptions
 from pytest_tool_surface.core.formats.manifest import read_manifest
 from pytest_tool_surface.core.formats.manifest_writer import v2_document
-from pytest_tool_surface.core.judge import judge
 from pytest_tool_surface.core.locking import make_lock, merge_locks
-from pytest_tool_surface.core.model import Manifest, Policy, SurfacePlan
-from pytest_tool_surface.core.observation import Dimensions, Observation
-from pytest_tool_surface.core.union import Toolsets
-from pytest_tool_surface.core.verdict import CheckOptions
+from pytest_tool_surface.core.plan import Manifest, Policy, SurfacePlan
+from pytest_tool_surface.core.surface.observation import Dimensions, Observation
+from pytest_tool_surface.core.surface.union import Toolsets
 from tests.builders import DIGESTS, tool
 
 lists = st.lists(

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_tool_surface.core.union import ToolUnion
+from pytest_tool_surface.core.surface.union import ToolUnion
 from tests.builders import tool
 
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_tool_surface.core.categories import Finding, listing
-from pytest_tool_surface.core.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.compare.categories import Finding, listing
+from pytest_tool_surface.core.compare.judge import judge, unobserved
+from pytest_tool_surface.core.compare.policy import planned_policy
+from pytest_tool_surface.core.compare.verdict import CheckOptions
 from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.judge import judge, unobserved
-from pytest_tool_surface.core.model import Manifest, Policy, SurfacePlan
-from pytest_tool_surface.core.observation import Dimensions, Observation
-from pytest_tool_surface.core.policy import planned_policy
+from pytest_tool_surface.core.plan import Manifest, Policy, SurfacePlan
+from pytest_tool_surface.core.surface.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from pytest_tool_surface.core.times import parse_time
-from pytest_tool_surface.core.verdict import CheckOptions
 from tests.builders import DIGESTS, THEN, lock, source, tool, v1_manifest
 
 FILE = source("file", "tools.json")

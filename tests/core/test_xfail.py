@@ -2,10 +2,10 @@ from datetime import date
 
 import pytest
 
-from pytest_tool_surface.core.categories import Finding
-from pytest_tool_surface.core.model import Xfail
-from pytest_tool_surface.core.verdict import Verdict
-from pytest_tool_surface.core.xfail import evaluate_xfail
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.verdict import Verdict
+from pytest_tool_surface.core.compare.xfail import evaluate_xfail
+from pytest_tool_surface.core.plan import Xfail
 
 LAST = date(2027, 3, 1)
 EXCUSED = frozenset({"tool-added", "tool-removed"})

@@ -8,9 +8,9 @@ from dataclasses import FrozenInstanceError
 import pytest
 import yaml
 
-from pytest_tool_surface.core import categories, rules
+from pytest_tool_surface.core.compare import categories, rules
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.changes import ChangeFinder
 from pytest_tool_surface.engine.parallel import capture_together
 from pytest_tool_surface.engine.results import Capture

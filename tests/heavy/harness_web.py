@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-from pytest_tool_surface.storage.process import process_group
+from pytest_tool_surface.system.process import process_group
 from tests.heavy.harness import FULL_ACCESS, QUIET_ENV, QUIET_PATCHES
 from tests.waiting import eventually
 

@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from pytest_tool_surface.storage.process import child_environment
+from pytest_tool_surface.system.process import child_environment
 from tests.gate.project import isolate
 from tests.pages import fenced
 

@@ -7,9 +7,9 @@ import time
 import pytest
 import yaml
 
-from pytest_tool_surface.sources.declarations import Declarations
 from pytest_tool_surface.sources.dsh import observe_folder, observe_log
-from pytest_tool_surface.sources.request_tools import tools_in_request
+from pytest_tool_surface.sources.saved.declarations import Declarations
+from pytest_tool_surface.sources.saved.request_tools import tools_in_request
 from tests.heavy.harness import (
     CHILD_MARKER,
     CODE_PRESENTATION,

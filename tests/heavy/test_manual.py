@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from pytest_tool_surface.core import categories
+from pytest_tool_surface.core.compare import categories
 from tests.builders import DATA
 from tests.pages import ROOT, fenced, follow, shell
 

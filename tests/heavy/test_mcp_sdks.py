@@ -42,7 +42,7 @@ def cassette():
 """
 # What a server object shows must be what the same server shows over stdio.
 COMPARISON = """
-from pytest_tool_surface.core.model import Source
+from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources import fixture, mcp
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.registry import SOURCE_TYPES

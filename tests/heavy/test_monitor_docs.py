@@ -6,7 +6,7 @@ import subprocess
 import yaml
 
 from pytest_tool_surface.monitor.settings import complete
-from pytest_tool_surface.storage.process import child_environment, process_group
+from pytest_tool_surface.system.process import child_environment, process_group
 from tests.gate.project import isolate
 from tests.monitor.support import (
     SPEC,

@@ -6,15 +6,15 @@ import sys
 
 import pytest
 
-from pytest_tool_surface.core.secrets import holds_secret
-from pytest_tool_surface.sources.file import find_files, observe_files
+from pytest_tool_surface.core.surface.secrets import holds_secret
+from pytest_tool_surface.sources.saved.file import find_files, observe_files
 from tests.pages import follow
 
 MEASURE = """
 import pathlib, sys
 from pytest_tool_surface import SurfaceError
 from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.sources.file import observe_files
+from pytest_tool_surface.sources.saved.file import observe_files
 path = pathlib.Path(sys.argv[1])
 try:
     read_manifest(path.read_bytes()) if "surface" in path.name else observe_files([path])

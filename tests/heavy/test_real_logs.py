@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from pytest_tool_surface.sources.dsh import observe_folder
-from pytest_tool_surface.sources.request_tools import tools_in_request
+from pytest_tool_surface.sources.saved.request_tools import tools_in_request
 
 ROOT, READ_ONLY = "root.workspace-write.native", "root.read-only.native"
 SUBAGENT, UNSPECIFIED = "subagent.workspace-write.native", "root.unspecified.native"

@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 from pytest_tool_surface.core.impact import assess, can_write, find_renames
-from pytest_tool_surface.core.provider_limits import provider_warnings
-from pytest_tool_surface.storage.process import child_environment
+from pytest_tool_surface.core.impact.provider_limits import provider_warnings
+from pytest_tool_surface.system.process import child_environment
 from tests.heavy.environments import environment
 
 # The servers list their tools without connecting to these addresses.

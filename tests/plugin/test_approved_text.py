@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from pytest_tool_surface.core.diff import lock_hash
-from pytest_tool_surface.core.digests import short
+from pytest_tool_surface.core.compare.diff import lock_hash
 from pytest_tool_surface.core.formats.manifest import read_manifest
+from pytest_tool_surface.core.surface.digests import short
 from tests.builders import tool
 
 FIND, SEND = tool(), tool("send")

@@ -70,7 +70,9 @@ def test_drift_and_invalid_files(project):
 
 
 @pytest.mark.parametrize("error", ["KeyError", "KeyboardInterrupt"])
-@pytest.mark.parametrize("where", ["core.formats.manifest._read_v1", "core.digests.v1_canonical"])
+@pytest.mark.parametrize(
+    "where", ["core.formats.manifest._read_v1", "core.surface.digests.v1_canonical"]
+)
 def test_an_internal_error(project, where, error):
     module, _, name = f"pytest_tool_surface.{where}".rpartition(".")
     project.write("agent.surface.json", v1_manifest({"a": [marked()]}))

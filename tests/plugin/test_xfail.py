@@ -2,9 +2,9 @@ from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
-from pytest_tool_surface.core.model import Xfail
-from pytest_tool_surface.core.verdict import Verdict
-from pytest_tool_surface.core.xfail import evaluate_xfail
+from pytest_tool_surface.core.compare.verdict import Verdict
+from pytest_tool_surface.core.compare.xfail import evaluate_xfail
+from pytest_tool_surface.core.plan import Xfail
 from tests.builders import tool, v1_manifest
 
 FIND = tool()

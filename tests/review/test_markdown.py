@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from pytest_tool_surface.core.changes.definitions import Assessor
 from pytest_tool_surface.core.changes.locks import compare_sides
 from pytest_tool_surface.core.changes.sides import TextPool, locked_side
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.review import markdown
 from pytest_tool_surface.review.model import Review, SurfaceReview
 from tests.builders import lock, tool

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.changes.locks import compare_sides
+from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.engine.changes import ChangeFinder
 from pytest_tool_surface.engine.selection import Selection
 from pytest_tool_surface.engine.session import Session, SessionOptions

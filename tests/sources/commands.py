@@ -1,7 +1,7 @@
 """Observing a `command` source without a plan file."""
 
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.sources import command
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.sources.agent import command
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 

@@ -8,7 +8,7 @@ from textwrap import dedent
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
+from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources import mcp
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.registry import SOURCE_TYPES

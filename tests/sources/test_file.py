@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.sources import file
 from pytest_tool_surface.sources.context import Context
-from pytest_tool_surface.sources.saved import observe_object, observe_text
+from pytest_tool_surface.sources.saved import file
+from pytest_tool_surface.sources.saved.reader import observe_object, observe_text
 from tests.builders import source, tool
 from tests.sources.programs import MARKER, names
 
@@ -150,7 +150,7 @@ def test_yaml_documents_are_read_like_json_lines(observe):
 def test_a_json_file_does_not_import_yaml(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps([FIND]))
     program = (
-        "import sys, pathlib; from pytest_tool_surface.sources.file import observe_files;"
+        "import sys, pathlib; from pytest_tool_surface.sources.saved.file import observe_files;"
         "observe_files([pathlib.Path('a.json')]); assert 'yaml' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

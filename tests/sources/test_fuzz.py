@@ -6,13 +6,13 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pytest_tool_surface.core.model import Source
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.sources.agent.capture import Capture
+from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.route import Route
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.sources.standin.capture import Capture
-from pytest_tool_surface.sources.standin.model import Model
-from pytest_tool_surface.sources.standin.route import Route
 from tests.sources.programs import MARKER
 
 WORDS = """

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 from mcp.server import MCPServer
 
-from pytest_tool_surface.core.model import Source
+from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources.mcp.in_process import as_mcp_tools, observe_server
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from tests.sources.programs import MARKER, fault_of, names

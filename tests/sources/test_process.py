@@ -8,8 +8,8 @@ import pytest
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.sources.process import Output, source_process
-from pytest_tool_surface.storage.process import child_environment
-from tests.storage.test_process import AWKWARD, PRINT_ARGUMENTS
+from pytest_tool_surface.system.process import child_environment
+from tests.system.test_process import AWKWARD, PRINT_ARGUMENTS
 
 
 def output_of(command, cwd, **env):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.sources.saved import observe_values
+from pytest_tool_surface.sources.saved.reader import observe_values
 from tests.builders import drift, tool
 from tests.sources.programs import MARKER, fault_of, names
 

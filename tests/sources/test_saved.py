@@ -7,8 +7,8 @@ import pytest
 from mcp.types import ListToolsResult, Tool
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.sources.file import observe_files
-from pytest_tool_surface.sources.saved import observe_object
+from pytest_tool_surface.sources.saved.file import observe_files
+from pytest_tool_surface.sources.saved.reader import observe_object
 from tests.builders import DATA, DIMENSIONS, THEN, drift, tool
 
 FIND, SEND = tool(), tool("send")

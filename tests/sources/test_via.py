@@ -3,8 +3,8 @@
 import jsonschema
 import pytest
 
-from pytest_tool_surface.sources.standin import model
-from pytest_tool_surface.sources.standin.arguments import complete
+from pytest_tool_surface.sources.agent import model
+from pytest_tool_surface.sources.agent.arguments import complete
 from tests.sources.commands import observe_command
 from tests.sources.programs import MARKER, fault_of, names, write_agent
 

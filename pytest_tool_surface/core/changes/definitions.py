@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.digests import Hashed
-from pytest_tool_surface.core.facets import normalize_required
 from pytest_tool_surface.core.impact import Assessment, assess
-from pytest_tool_surface.core.normalize import normalize_tool
-from pytest_tool_surface.core.observation import Tool
+from pytest_tool_surface.core.surface.digests import Hashed
+from pytest_tool_surface.core.surface.facets import normalize_required
+from pytest_tool_surface.core.surface.normalize import normalize_tool
+from pytest_tool_surface.core.surface.observation import Tool
 
 _NORMALIZATIONS = (("dedent",), ("sortLists",), ("dedent", "sortLists"))
 

@@ -6,11 +6,11 @@ from typing import Any
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.changes.model import Change
 from pytest_tool_surface.core.changes.sides import Side
-from pytest_tool_surface.core.digests import short
 from pytest_tool_surface.core.impact import Assessment, Reason, assess_text
 from pytest_tool_surface.core.impact.characters import compare_characters
-from pytest_tool_surface.core.normalize import normalize_text
-from pytest_tool_surface.core.observation import EXTRA_KEYS
+from pytest_tool_surface.core.surface.digests import short
+from pytest_tool_surface.core.surface.normalize import normalize_text
+from pytest_tool_surface.core.surface.observation import EXTRA_KEYS
 
 _PROSE = ("description", "title")
 

@@ -4,15 +4,15 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from pytest_tool_surface.core.categories import Finding
 from pytest_tool_surface.core.changes.definitions import Assessor
 from pytest_tool_surface.core.changes.model import Change, surface_change
 from pytest_tool_surface.core.changes.sides import Side
 from pytest_tool_surface.core.changes.tools import find_changes
-from pytest_tool_surface.core.diff import compare_lists, pair_rows
-from pytest_tool_surface.core.digests import V2Digests
-from pytest_tool_surface.core.model import Lock
-from pytest_tool_surface.core.observation import EXTRA_KEYS
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.diff import compare_lists, pair_rows
+from pytest_tool_surface.core.plan import Lock
+from pytest_tool_surface.core.surface.digests import V2Digests
+from pytest_tool_surface.core.surface.observation import EXTRA_KEYS
 
 _Key = TypeVar("_Key", bound=Hashable)
 _REORDERED = "parameter-order-changed"

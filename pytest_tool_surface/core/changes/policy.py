@@ -5,11 +5,11 @@ from typing import Any
 
 from pytest_tool_surface.core.changes.model import Change
 from pytest_tool_surface.core.changes.sides import Side
-from pytest_tool_surface.core.digests import short
 from pytest_tool_surface.core.impact import Assessment, Reason
-from pytest_tool_surface.core.model import Policy, SurfacePlan
-from pytest_tool_surface.core.observation import DIMENSION_KEYS, EXTRA_KEYS
-from pytest_tool_surface.core.secrets import holds_secret
+from pytest_tool_surface.core.plan import Policy, SurfacePlan
+from pytest_tool_surface.core.surface.digests import short
+from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, EXTRA_KEYS
+from pytest_tool_surface.core.surface.secrets import holds_secret
 
 Settings = dict[str, Any]  # By their dotted keys in a plan. A key that is not set is left out.
 

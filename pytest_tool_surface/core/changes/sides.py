@@ -6,12 +6,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.core.diff import extra_hashes
-from pytest_tool_surface.core.digests import V1_FIELDS, Digests, Hashed, Row, V2Digests, short
-from pytest_tool_surface.core.faults import secret_extras
-from pytest_tool_surface.core.model import Lock
-from pytest_tool_surface.core.observation import Observation, Tool
-from pytest_tool_surface.core.secrets import holds_secret, may_hold_secret
+from pytest_tool_surface.core.compare.diff import extra_hashes
+from pytest_tool_surface.core.compare.faults import secret_extras
+from pytest_tool_surface.core.plan import Lock
+from pytest_tool_surface.core.surface.digests import (
+    V1_FIELDS,
+    Digests,
+    Hashed,
+    Row,
+    V2Digests,
+    short,
+)
+from pytest_tool_surface.core.surface.observation import Observation, Tool
+from pytest_tool_surface.core.surface.secrets import holds_secret, may_hold_secret
 
 
 class Size(NamedTuple):

@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from pytest_tool_surface.core import categories
-from pytest_tool_surface.core.categories import Finding
 from pytest_tool_surface.core.changes.definitions import Assessor
 from pytest_tool_surface.core.changes.extras import extra_changes
 from pytest_tool_surface.core.changes.model import Change, Kind
 from pytest_tool_surface.core.changes.sides import Side
 from pytest_tool_surface.core.changes.toolsets import Toolsets
-from pytest_tool_surface.core.diff import identity, pair_rows
-from pytest_tool_surface.core.digests import V1_FIELDS, short
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.diff import identity, pair_rows
 from pytest_tool_surface.core.impact import Assessment, Reason, find_renames
+from pytest_tool_surface.core.surface.digests import V1_FIELDS, short
 
 _REORDERED = "parameter-order-changed"
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pytest_tool_surface.core.changes.sides import Side
 from pytest_tool_surface.core.impact import Reason, can_write
-from pytest_tool_surface.core.observation import Tool
+from pytest_tool_surface.core.surface.observation import Tool
 
 _NAMED_MEMBERS = 3
 

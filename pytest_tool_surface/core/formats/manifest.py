@@ -11,14 +11,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pytest_tool_surface.core.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.compare.rules import normalize_rules
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.model import Lock, Manifest, Policy
-from pytest_tool_surface.core.observation import DIMENSION_KEYS, EXTRA_KEYS, Dimensions, Observation
-from pytest_tool_surface.core.rules import normalize_rules
-from pytest_tool_surface.core.secrets import holds_secret
+from pytest_tool_surface.core.plan import Lock, Manifest, Policy
+from pytest_tool_surface.core.surface.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.surface.observation import (
+    DIMENSION_KEYS,
+    EXTRA_KEYS,
+    Dimensions,
+    Observation,
+)
+from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 
 _INVALID = "INVALID_MANIFEST"

@@ -3,9 +3,14 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pytest_tool_surface.core.digests import V2Digests
-from pytest_tool_surface.core.model import Lock, Manifest
-from pytest_tool_surface.core.observation import DIMENSION_KEYS, EXTRA_KEYS, Dimensions, Observation
+from pytest_tool_surface.core.plan import Lock, Manifest
+from pytest_tool_surface.core.surface.digests import V2Digests
+from pytest_tool_surface.core.surface.observation import (
+    DIMENSION_KEYS,
+    EXTRA_KEYS,
+    Dimensions,
+    Observation,
+)
 from pytest_tool_surface.core.times import format_time
 
 Entry = dict[str, Any]

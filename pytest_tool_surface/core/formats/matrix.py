@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.formats.yamltext import Document
 from pytest_tool_surface.core.limits import MAX_MATRIX
-from pytest_tool_surface.core.observation import DIMENSION_KEYS
 from pytest_tool_surface.core.placeholders import escape, substitute
+from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS
 
 _ID_KEYS = ("subsetOf", *DIMENSION_KEYS)
 _NON_TEXT_KEYS = (

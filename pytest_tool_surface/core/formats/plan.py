@@ -6,16 +6,17 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from pytest_tool_surface.core import categories, placeholders
+from pytest_tool_surface.core import placeholders
 from pytest_tool_surface.core.canonical import canonical
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.rules import normalize_rules
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.matrix import Variant, variants
 from pytest_tool_surface.core.formats.validation import Location, problems, suggest
 from pytest_tool_surface.core.formats.yamltext import Document, parse_yaml
-from pytest_tool_surface.core.model import Plan, Source, SourceType, SurfacePlan, Xfail
-from pytest_tool_surface.core.observation import DIMENSION_KEYS
-from pytest_tool_surface.core.rules import normalize_rules
-from pytest_tool_surface.core.secrets import holds_secret
+from pytest_tool_surface.core.plan import Plan, Source, SourceType, SurfacePlan, Xfail
+from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS
+from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.core.times import DATE_FORM, parse_date
 
 _SHOWN_PROBLEMS = 5

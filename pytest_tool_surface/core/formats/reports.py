@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pytest_tool_surface.core import categories
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.diff import lock_hash
-from pytest_tool_surface.core.digests import sha256
-from pytest_tool_surface.core.model import Manifest
+from pytest_tool_surface.core.compare import categories
+from pytest_tool_surface.core.compare.diff import lock_hash
+from pytest_tool_surface.core.compare.verdict import Verdict
+from pytest_tool_surface.core.plan import Manifest
+from pytest_tool_surface.core.surface.digests import sha256
 from pytest_tool_surface.core.times import format_time
-from pytest_tool_surface.core.verdict import Verdict
 
 Report = dict[str, Any]
 

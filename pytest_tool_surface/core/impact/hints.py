@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.impact.model import Reason, identical, show, verb
-from pytest_tool_surface.core.observation import Tool
+from pytest_tool_surface.core.surface.observation import Tool
 
 
 class _Hint(NamedTuple):

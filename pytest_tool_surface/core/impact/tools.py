@@ -11,7 +11,7 @@ from pytest_tool_surface.core.impact.hints import (
 )
 from pytest_tool_surface.core.impact.model import Assessment, Reason, identical, same_value, verb
 from pytest_tool_surface.core.impact.schemas import compare_inputs, compare_outputs
-from pytest_tool_surface.core.observation import Tool
+from pytest_tool_surface.core.surface.observation import Tool
 
 # Fields that need no closer look. A change to any field that is not handled is `unknown`.
 _FIELDS = {

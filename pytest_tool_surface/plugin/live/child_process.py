@@ -18,12 +18,12 @@ from typing import NamedTuple, Protocol
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.hash_seed import Words, has_set_order
 from pytest_tool_surface.engine.results import Capture
 from pytest_tool_surface.plugin.run import RUN
-from pytest_tool_surface.storage.mutex import file_mutex
+from pytest_tool_surface.system.mutex import file_mutex
 
 REQUEST, ANSWERS = "request.json", "answers.pickle"
 _MOST_PROCESSES = 8

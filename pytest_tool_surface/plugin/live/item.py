@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
+from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.engine.observe import run_user_code
 from pytest_tool_surface.engine.parallel import Captures, capture_together
 from pytest_tool_surface.engine.results import Capture, Result

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
+from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.plugin.live.event_loop import EventLoop
 from pytest_tool_surface.plugin.live.fixture_setup import ANYIO_BACKEND, FixtureSetup
 from pytest_tool_surface.plugin.live.item import LiveItem, fixture_of

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from pytest_tool_surface.core.observation import Dimensions
+from pytest_tool_surface.core.surface.observation import Dimensions
 
 _UNSPECIFIED = "unspecified"
 _PLAIN = re.compile(r"[a-z0-9](?:[a-z0-9_]|-(?!-)){0,47}")

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.observation import Tool
+from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.sources.dsh.log import Event, Header, damaged
-from pytest_tool_surface.sources.shapes import invalid, read_tools
+from pytest_tool_surface.sources.saved.shapes import invalid, read_tools
 
 _REPLIES = frozenset(["assistant/message", "assistant/attempt", "assistant/chunk"])
 # The first prompt and the newest ones: only these can come into force again.

@@ -7,12 +7,12 @@ does after a reset, changes neither the tools, their order nor the presentation.
 from collections.abc import Iterable, Iterator
 
 from pytest_tool_surface.core.limits import MAX_TOOLS
-from pytest_tool_surface.core.observation import RUN_CODE, Observation, Tool
-from pytest_tool_surface.core.union import ToolUnion
-from pytest_tool_surface.sources.declarations import Declarations
+from pytest_tool_surface.core.surface.observation import RUN_CODE, Observation, Tool
+from pytest_tool_surface.core.surface.union import ToolUnion
 from pytest_tool_surface.sources.dsh.names import name_dimensions
 from pytest_tool_surface.sources.dsh.requests import Request
-from pytest_tool_surface.sources.shapes import invalid
+from pytest_tool_surface.sources.saved.declarations import Declarations
+from pytest_tool_surface.sources.saved.shapes import invalid
 
 
 def segments_of(requests: Iterable[Request], *, is_subagent: bool) -> Iterator[Observation]:

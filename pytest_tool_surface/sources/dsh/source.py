@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation, Tool
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation, Tool
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.dsh.log import LogReader, find_logs, successor
 from pytest_tool_surface.sources.dsh.requests import requests_in

@@ -5,8 +5,8 @@ we cannot choose a version of the MCP SDK.
 """
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.environment import note_held_back, source_environment
 from pytest_tool_surface.sources.mcp import stdio

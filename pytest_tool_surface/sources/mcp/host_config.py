@@ -11,13 +11,13 @@ from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import decode, parse_json
-from pytest_tool_surface.core.model import Source
 from pytest_tool_surface.core.placeholders import escape, map_strings
+from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources.mcp import hosts
 from pytest_tool_surface.sources.mcp.host_source import HostSource
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.sources.values import objects
-from pytest_tool_surface.storage.files import read_file
+from pytest_tool_surface.sources.saved.values import objects
+from pytest_tool_surface.system.files import read_file
 
 _WHAT = "the MCP configuration"
 _STRING = r'("(?:[^"\\]+|\\.?)*"?)'  # Matched first, so that its contents are left alone.

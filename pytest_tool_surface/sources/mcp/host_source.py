@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import decode
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
 from pytest_tool_surface.core.placeholders import expand
-from pytest_tool_surface.storage.files import read_file, typed_path
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.system.files import read_file, typed_path
 
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\n]*))""",

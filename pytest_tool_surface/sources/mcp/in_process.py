@@ -14,8 +14,8 @@ from importlib import import_module
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError, describe_foreign
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
 from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
 from pytest_tool_surface.sources.process import Output

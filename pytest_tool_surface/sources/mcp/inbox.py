@@ -15,7 +15,7 @@ from pytest_tool_surface.core.errors import InvalidInputError, SourceError, desc
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.limits import MAX_BYTES, MAX_TOOLS
 from pytest_tool_surface.sources.process import Output
-from pytest_tool_surface.sources.shapes import invalid
+from pytest_tool_surface.sources.saved.shapes import invalid
 
 Message = dict[str, Any]
 

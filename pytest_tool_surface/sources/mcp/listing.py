@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.limits import MAX_TOOLS
-from pytest_tool_surface.core.model import Source
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox
 from pytest_tool_surface.sources.mcp.session import (
     CAPABILITIES,
@@ -16,7 +16,7 @@ from pytest_tool_surface.sources.mcp.session import (
     Session,
     protocol_error,
 )
-from pytest_tool_surface.sources.shapes import invalid, read_tools
+from pytest_tool_surface.sources.saved.shapes import invalid, read_tools
 
 Entries = list[dict[str, Any]]
 Lists = dict[str, Entries]  # By capability.

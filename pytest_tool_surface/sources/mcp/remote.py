@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.observation import Observation
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.mcp.events import Event, read_events
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
 from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture

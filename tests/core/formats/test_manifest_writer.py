@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 from pytest_tool_surface.core.canonical import readable
-from pytest_tool_surface.core.digests import V1Digests
 from pytest_tool_surface.core.formats.manifest import read_manifest
 from pytest_tool_surface.core.formats.manifest_writer import (
     observation_entry,
@@ -12,8 +11,9 @@ from pytest_tool_surface.core.formats.manifest_writer import (
     v2_document,
 )
 from pytest_tool_surface.core.locking import make_lock
-from pytest_tool_surface.core.model import Manifest, Policy
-from pytest_tool_surface.core.observation import Dimensions, Observation
+from pytest_tool_surface.core.plan import Manifest, Policy
+from pytest_tool_surface.core.surface.digests import V1Digests
+from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from tests.builders import DIGESTS, DIMENSIONS, lock, tool, v1_manifest, v2_manifest
 
 OWNER = Dimensions("owner", "full", "both")

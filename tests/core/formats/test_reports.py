@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from pytest_tool_surface.core.categories import Finding
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.formats import reports
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.model import Manifest
-from pytest_tool_surface.core.verdict import Verdict
+from pytest_tool_surface.core.plan import Manifest
 from tests.builders import DIGESTS
 
 

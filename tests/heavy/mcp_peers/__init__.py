@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from pytest_tool_surface.storage.process import process_group
+from pytest_tool_surface.system.process import process_group
 
 FOLDER = Path(__file__).parent
 OFFLINE = {"FASTMCP_CHECK_FOR_UPDATES": "off", "AWS_EC2_METADATA_DISABLED": "true"}

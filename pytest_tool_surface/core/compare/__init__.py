@@ -1,0 +1,1 @@
+"""The one comparison of two surfaces, and the verdict that reads it."""

@@ -1,0 +1,1 @@
+"""Holding a running program to a lock file. Nothing here imports pytest."""

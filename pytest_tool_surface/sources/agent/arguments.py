@@ -1,0 +1,109 @@
+"""Making up the required values that a step of `via` leaves out."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pytest_tool_surface.sources.agent.delegation import referenced_schema
+
+_FORMATS = {
+    "date": "2000-01-01",
+    "date-time": "2000-01-01T00:00:00Z",
+    "time": "00:00:00",
+    "email": "x@example.invalid",
+    "uri": "https://example.invalid/",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+}
+_MOST_VALUES = 500  # A schema can refer to itself.
+_DEEPEST = 40
+_LONGEST = 1000
+
+
+def complete(given: Mapping[str, Any], schema: Any) -> dict[str, Any]:
+    """`given`, plus the simplest value for each required property that it lacks."""
+    return _Maker(schema).make_object(schema, given, 0)
+
+
+class _Maker:
+    def __init__(self, root: Any) -> None:
+        self._root = root
+        self._budget = _MOST_VALUES
+
+    def make_object(self, schema: Any, given: Mapping[str, Any], depth: int) -> dict[str, Any]:
+        schema = self._resolve(schema)
+        properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+        made = dict(given)
+        for name, value in given.items():
+            if isinstance(value, dict):
+                made[name] = self.make_object(properties.get(name), value, depth + 1)
+        for name in _items(schema.get("required")):
+            if isinstance(name, str) and name not in made:
+                made[name] = self._make(properties.get(name), depth + 1)
+        return made
+
+    def _make(self, schema: Any, depth: int) -> Any:
+        self._budget -= 1
+        if self._budget < 0 or depth > _DEEPEST:
+            return None
+        schema = self._resolve(schema)
+        if "const" in schema:
+            return schema["const"]
+        if values := _items(schema.get("enum")):
+            return values[0]
+        kind = _type(schema)
+        if kind == "object":
+            return self.make_object(schema, {}, depth)
+        if kind == "array":
+            size = _size(schema.get("minItems"))
+            return [self._make(schema.get("items"), depth + 1) for _ in range(size)]
+        if kind in ("integer", "number"):
+            return _number(schema)
+        text = _FORMATS.get(str(schema.get("format"))) or "x" * (
+            _size(schema.get("minLength")) or 1
+        )
+        return {"boolean": False, "null": None}.get(kind, text)
+
+    def _resolve(self, schema: Any) -> dict[str, Any]:
+        """Follow references, and take the first of several alternatives."""
+        for _ in range(_DEEPEST):
+            if not isinstance(schema, dict):
+                break
+            options = [
+                each for key in ("anyOf", "oneOf", "allOf") for each in _items(schema.get(key))
+            ]
+            if "$ref" in schema:
+                schema = referenced_schema(schema, self._root)
+            elif options and "properties" not in schema:
+                schema = options[0]
+            else:
+                return schema
+        return {}
+
+
+def _type(schema: dict[str, Any]) -> str:
+    kind = schema.get("type", "object" if "properties" in schema else "string")
+    return str(next(iter(_items(kind)), kind)).lower()  # Gemini writes types in capitals.
+
+
+def _number(schema: dict[str, Any]) -> float:
+    """Zero, or the nearest value that the bounds allow."""
+    bounds = {
+        key: value
+        for key, value in schema.items()
+        if type(value) is int or (type(value) is float and math.isfinite(value))
+    }
+    lowest = math.ceil(bounds.get("minimum", 0))
+    if "exclusiveMinimum" in bounds:
+        lowest = math.floor(bounds["exclusiveMinimum"]) + 1
+    value = max(lowest, 0)
+    if "exclusiveMaximum" in bounds:
+        value = min(value, math.ceil(bounds["exclusiveMaximum"]) - 1)
+    return min(value, bounds.get("maximum", value))
+
+
+def _size(value: Any) -> int:
+    return min(max(value, 0), _LONGEST) if isinstance(value, int) else 0
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -1,0 +1,132 @@
+"""The `command` source: the tools that a program sends to a model, for which we stand in."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.sources.agent.capture import Capture
+from pytest_tool_surface.sources.agent.environment import agent_command, agent_environment
+from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.route import Request, Route
+from pytest_tool_surface.sources.agent.server import StandIn
+from pytest_tool_surface.sources.context import Context
+from pytest_tool_surface.sources.environment import note_held_back
+from pytest_tool_surface.sources.process import Output, source_process
+from pytest_tool_surface.system.process import describe_exit
+
+
+def observe(source: Source, context: Context) -> list[Observation]:
+    """Raises `SourceError`.
+
+    The program must exit 0 within the timeout, or else reach the end of `via` or its `stopAfter`th
+    request. It is killed there, with that request unanswered.
+    """
+    run = _Run(source, context)
+    try:
+        return [run.observe()]
+    except SourceError as error:
+        fault = error
+    # Raised outside the handler, so that the original's frames are not kept as its context.
+    raise run.explained(fault)
+
+
+class _Run:
+    def __init__(self, source: Source, context: Context) -> None:
+        self._source = source
+        self._context = context
+        self._stop_after: int | None = source.options.get("stopAfter")
+        self._output = Output()
+        self._route = Route(source.options.get("via", ()))
+        self._capture = Capture(source, context)
+        self._model = Model(self._record, self._route, self._output, close_on_fault=True)
+        self._held_back: list[str] = []
+
+    def observe(self) -> Observation:
+        status = self._run_program()
+        if self._model.fault is not None:
+            raise self._model.fault
+        timeout = f"was still running after {self._source.timeout:g} s"
+        ending = f"the program {timeout if status is None else describe_exit(status)}"
+        counted = self._capture.counted
+        if self._route.steps and self._model.requests:
+            self._capture.add(self._route.destination(ending, self._context.allow_empty))
+        elif counted != self._stop_after and not (counted and status == 0 and not self._stop_after):
+            raise SourceError(f"{ending}; {self._what_was_sent()}; {self._advice(status)}")
+        return self._capture.observation()
+
+    def explained(self, fault: SourceError) -> SourceError:
+        """The fault with the program's output, and with credentials as a possible cause."""
+        if fault is self._model.fault:
+            return self._output.attached_to(fault)
+        if fault.output:
+            self._output.add_line(fault.output)
+        return note_held_back(self._output.attached_to(fault), self._held_back)
+
+    def _record(self, request: Request) -> bool:
+        if self._route.steps:
+            return self._route.end is not None
+        self._capture.add(request)
+        return self._capture.counted == self._stop_after
+
+    def _run_program(self) -> int | None:
+        """Its exit status, or None if it had to be killed."""
+        options, model = self._source.options, self._model
+        env, deadline = options.get("env", {}), time.monotonic() + self._source.timeout
+        with (
+            TemporaryDirectory(prefix="tool-surface-", ignore_cleanup_errors=True) as scratch,
+            StandIn(model) as stand_in,
+        ):
+            variables, self._held_back = agent_environment(
+                env, stand_in.url, options.get("allowHosts", ()), Path(scratch)
+            )
+            with source_process(
+                agent_command(self._source.target, env, stand_in.url),
+                cwd=self._context.locate(options.get("cwd", ".")),
+                env=variables,
+                output=self._output,
+                piped=False,
+            ) as program:
+                while program.poll() is None and not model.closed and time.monotonic() < deadline:
+                    stand_in.handle_request()
+                status = program.returncode
+            if status is not None:
+                stand_in.drain()
+            model.close()
+            return status
+
+    def _what_was_sent(self) -> str:
+        model = self._model
+        if not model.requests:
+            sent = "it sent the model no request"
+        elif self._context.allow_empty:
+            sent = f"it sent the model {model.requests} requests"
+        else:
+            sent = (
+                f"{self._capture.counted} of its {model.requests} requests to the model held tools"
+            )
+        if model.unknown_requests:
+            sent += f", and {model.unknown_requests} went to APIs that the stand-in does not serve"
+        return sent
+
+    def _advice(self, status: int | None) -> str:
+        counted, requests = self._capture.counted, self._model.requests
+        if counted and self._stop_after is not None:
+            return f"stopAfter is {self._stop_after}, so lower it if that is all of them"
+        if counted:
+            suggestion = f"set stopAfter: {self._capture.last_new}"
+            return f"if it never exits or cannot use a text reply, {suggestion}"
+        if status is None:
+            return "raise timeout if it is only slow"
+        if requests:
+            return (
+                "if a guardrail or router runs first, answer it with via: [{reply: ...}]; "
+                "if this agent has no tools, set allowEmpty: true"
+            )
+        if status == 0:
+            return (
+                "give it a prompt as an argument, and let it take the base URL from the environment"
+            )
+        return "check that it runs in the plan's folder, with nothing on stdin"

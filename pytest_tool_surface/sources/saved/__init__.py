@@ -1,0 +1,1 @@
+"""Tools that were saved or handed over: files, requests and the providers' shapes."""

@@ -1,0 +1,221 @@
+"""Tools that arrive as data: a saved file, what a fixture returns, or a request in production."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.formats.jsontext import parse_json
+from pytest_tool_surface.core.limits import MAX_TOOLS
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation, Tool, join_instructions
+from pytest_tool_surface.sources.saved import layouts
+from pytest_tool_surface.sources.saved.provenance import Provenance, time_of
+from pytest_tool_surface.sources.saved.request_tools import (
+    hides_tools,
+    refuse_preset,
+    tools_in_request,
+)
+from pytest_tool_surface.sources.saved.requests import Requests
+from pytest_tool_surface.sources.saved.shapes import invalid, read_tools, too_many_tools
+from pytest_tool_surface.sources.saved.values import json_values
+
+# A request may have no tools, and an MCP exchange has other messages than its listing.
+_TOOLLESS_KEYS = layouts.REQUEST_KEYS | {
+    "capabilities",
+    "instructions",
+    "method",
+    "protocolVersion",
+}
+
+
+class _NotJsonError(Exception):
+    pass
+
+
+def reading_options(source: Source) -> dict[str, bool]:
+    """The keyword options of `Reader` and the functions below, as a plan's source sets them."""
+    return {
+        "include_prompt": "systemPrompt" in source.options.get("include", ()),
+        "allow_presets": source.options.get("allowPresets", False),
+    }
+
+
+def observe_object(value: object, **options: bool) -> Observation:
+    """As if `value` had been saved as JSON, so that a fixture and a file agree."""
+    with as_invalid_observation():
+        return observe_values([as_json(value, "the value")], **options)
+
+
+def observe_text(data: bytes | str, **options: bool) -> Observation:
+    with as_invalid_observation():
+        return observe_values(json_values(data, "the text"), **options)
+
+
+def observe_values(values: Iterable[Any], **options: bool) -> Observation:
+    reader = Reader(**options)
+    for value in values:
+        reader.add(value)
+    return reader.observation()
+
+
+class Reader:
+    """Gathers saved values into one observation. Every method raises `SourceError`.
+
+    The pages of a listing are joined into one list, and so are definitions that stand alone. Each
+    other listing or request is a list of its own.
+    """
+
+    def __init__(
+        self,
+        *,
+        include_prompt: bool = False,
+        allow_presets: bool = False,
+        allow_toolless: bool = False,
+    ) -> None:
+        self._allow_presets = allow_presets
+        self._requests = Requests(include_prompt)
+        self._provenance = Provenance()
+        self._instructions: set[str] = set()
+        self._single_tools: list[Tool] = []
+        self._pages: list[Tool] | None = None  # Of a listing whose last page is still to come.
+        self._has_list = allow_toolless
+
+    def add(self, value: Any) -> None:
+        if (exchanges := _exchanges(value)) is not None:
+            self._add_traffic(exchanges)
+        elif layouts.is_one_tool(value):
+            self._single_tools += read_tools([value])
+            if len(self._single_tools) > MAX_TOOLS:
+                raise too_many_tools()
+        else:
+            for message in layouts.messages_in(value):
+                found = self._add_message(message, time_of(message))
+                # Beside values that hold lists, one that we do not recognize would pass unread.
+                if not found and _TOOLLESS_KEYS.isdisjoint(message):
+                    raise layouts.no_tools()
+
+    def observation(self) -> Observation:
+        if self._single_tools:
+            self._add_list(self._single_tools, None, None)
+        if not self._has_list:
+            raise layouts.no_tools()
+        if self._pages is not None:
+            raise SourceError(
+                "the listing ends with a cursor, so a page is unread; save every page"
+            )
+        seen = self._requests.observation()
+        if self._instructions:
+            texts = [*self._instructions, seen.instructions]
+            seen = replace(seen, instructions=join_instructions(texts))
+        return self._provenance.apply(seen)
+
+    def _add_traffic(self, exchanges: list[Any]) -> None:
+        from pytest_tool_surface.sources.saved.traffic import bodies_in
+
+        for number, exchange in enumerate(exchanges, 1):
+            try:
+                with as_invalid_observation():
+                    for body, time in bodies_in(exchange):
+                        self._add_recorded(body, time)
+            except SourceError as error:
+                message = f"recorded request {number}: {error.message}"
+                raise SourceError(message, category=error.code) from None
+
+    def _add_recorded(self, body: dict[str, Any], time: int | None) -> None:
+        if "jsonrpc" in body:
+            for message in layouts.messages_in(body):
+                self._add_message(message, time)
+        # Another service's body may have `instructions` or `recordedAt` with any meaning.
+        elif (tools := self._tools_in(body)) is not None:
+            self._add_list(tools, body, time)
+        elif not layouts.REQUEST_KEYS.isdisjoint(body):
+            self._requests.add([], body)
+
+    def _add_message(self, message: dict[str, Any], time: int | None) -> bool:
+        """Whether the message has a list of tools."""
+        tools = self._tools_in(message)
+        self._provenance.add_labels(message)
+        if instructions := layouts.server_instructions(message):
+            self._instructions.add(instructions)
+            message = {**message, "instructions": None}  # They are not a system prompt too.
+        if tools is None:
+            self._requests.add([], message)
+            return False
+        self._has_list = True
+        self._pages = (self._pages or []) + tools
+        if len(self._pages) > MAX_TOOLS:
+            raise too_many_tools()
+        # Servers that cannot leave a field out end their listing with an empty cursor.
+        if message.get("nextCursor", message.get("next_cursor")) in (None, ""):
+            self._add_list(self._pages, message, time)
+            self._pages = None
+        return True
+
+    def _tools_in(self, message: dict[str, Any]) -> list[Tool] | None:
+        if not self._allow_presets:
+            refuse_preset(message)
+        tools = tools_in_request(message)
+        if tools is None and hides_tools(message):
+            raise invalid(
+                "found no tools where a request or a listing has them, but some deeper inside; "
+                "save each request body or list by itself"
+            )
+        return tools
+
+    def _add_list(self, tools: list[Tool], request: Any, time: int | None) -> None:
+        self._has_list = True
+        self._requests.add(tools, request)
+        self._provenance.add_time(tools, time)
+
+
+def _exchanges(value: Any) -> list[Any] | None:
+    """The requests and responses of a VCR cassette or a HAR file."""
+    if not isinstance(value, dict) or "tools" in value:
+        return None
+    log = value.get("log")
+    entries = log.get("entries") if isinstance(log, dict) else None
+    places = (value.get("interactions"), value.get("http_interactions"), entries)
+    return next((place for place in places if isinstance(place, list)), None)
+
+
+@contextmanager
+def as_invalid_observation() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise invalid(error.message) from None
+
+
+def as_json(value: object, what: str) -> Any:
+    """A copy of `value` as it would be read back from a JSON file."""
+    try:
+        text = json.dumps(value, default=_to_builtin)
+    except _NotJsonError as error:
+        raise invalid(
+            f"{what} must be made of JSON values or objects with model_dump(), and has an object "
+            f"of type {error}. To lock a framework's own tool objects, lock the request that it "
+            "sends, with a command source or the stand_in_model fixture"
+        ) from None
+    except (TypeError, ValueError, RecursionError):
+        raise invalid(f"{what} must be made of JSON values, with no cycle") from None
+    return parse_json(text, "INVALID", what)
+
+
+def _to_builtin(value: Any) -> Any:
+    if hasattr(value, "model_fields_set"):  # Pydantic: as the SDKs send it.
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, bytes | bytearray):  # Such as an image in a message.
+        return base64.b64encode(value).decode()
+    if type(value).__name__ in ("Omit", "NotGiven"):  # How SDKs mark an argument that is left out.
+        return None
+    if isinstance(value, Iterable) and not isinstance(value, set | frozenset):  # It has no order.
+        return list(value)
+    raise _NotJsonError(type(value).__name__)

@@ -1,0 +1,131 @@
+"""Tool lists in every provider's shape, brought to MCP's field names.
+
+Only wrappers and spellings are removed. A field that we do not know stays in the definition, so
+that it is locked too.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.limits import MAX_TOOLS
+from pytest_tool_surface.core.surface.observation import Tool
+from pytest_tool_surface.sources.saved import credentials
+from pytest_tool_surface.sources.saved.values import without
+
+_SPELLINGS = {
+    "inputSchema": ("input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema"),
+    "outputSchema": ("output_schema", "responseJsonSchema", "response_json_schema", "response"),
+}
+INPUT_SCHEMA_KEYS = ("inputSchema", *_SPELLINGS["inputSchema"])
+_DECLARATIONS = ("functionDeclarations", "function_declarations")
+_LABELS = ("server_label", "mcp_server_name")
+# A built-in tool may be named by its key, but these keys are a function that lacks its name.
+_FUNCTION_FIELDS = {"name", "description", "annotations", "function", *_SPELLINGS}.union(
+    *_SPELLINGS.values()
+)
+
+
+def invalid(problem: str) -> SourceError:
+    return SourceError(problem, category="invalid-observation")
+
+
+def too_many_tools() -> SourceError:
+    return invalid(f"there are more than {MAX_TOOLS} tools; split the surface")
+
+
+def read_tools(entries: Any) -> list[Tool]:
+    if not isinstance(entries, list):
+        raise invalid("the tools are not a list")
+    if len(entries) <= MAX_TOOLS and all(map(_is_mcp_tool, entries)):  # The usual list, as it is.
+        return entries.copy()
+    found = (tool for number, entry in enumerate(entries, 1) for tool in _tools(entry, number))
+    tools = list(islice(found, MAX_TOOLS + 1))
+    if len(tools) > MAX_TOOLS:
+        raise too_many_tools()
+    return tools
+
+
+def _is_mcp_tool(entry: Any) -> bool:
+    return (
+        type(entry) is dict
+        and "inputSchema" in entry
+        and type(name := entry.get("name")) is str
+        and name != ""
+    )
+
+
+def _tools(entry: Any, number: int) -> Iterator[Tool]:
+    if not isinstance(entry, dict) or not entry:
+        raise invalid(f"entry {number} of the list is not a tool definition")
+    kind = entry.get("type")
+    if "inputSchema" in entry:
+        yield _named(entry, number)
+    elif kind == "namespace" and isinstance(entry.get("tools"), list):
+        space = _named(without(entry, ["tools"]), number)
+        yield space
+        yield from within(space["name"], entry["tools"])
+    elif kind in ("function", "custom") and isinstance(entry.get(kind), dict):
+        yield _named(_respell(_unwrap(entry, kind)), number)
+    elif "name" in entry or isinstance(kind, str):
+        yield _named(_respell(credentials.drop_from_typed(entry)), number)
+    elif isinstance(entry.get("toolSpec"), dict):
+        tool = _unwrap(entry, "toolSpec")
+        schema = tool.get("inputSchema")
+        if isinstance(schema, dict) and schema.keys() == {"json"}:
+            tool["inputSchema"] = schema["json"]
+        yield _named(tool, number)
+    elif isinstance(entry.get("systemTool"), dict):
+        yield _named({"type": "systemTool", **_unwrap(entry, "systemTool")}, number)
+    elif entry.keys() != {"cachePoint"}:
+        yield from _keyed_tools(entry, number)
+
+
+def within(space: Any, entries: Any) -> list[Tool]:
+    if not isinstance(space, str):
+        raise invalid("a hosted server's listing does not name its server; fix the request")
+    return [
+        {**tool, "name": f"{space}.{tool['name']}", "namespace": space}
+        for tool in read_tools(entries)
+    ]
+
+
+def _keyed_tools(entry: dict[str, Any], number: int) -> Iterator[Tool]:
+    for key, value in entry.items():
+        if value is None:  # How the SDK dumps a tool that is not in use.
+            continue
+        if key in _DECLARATIONS:
+            yield from read_tools(value)
+        elif key in credentials.SERVERS or (
+            isinstance(value, dict) and key not in _FUNCTION_FIELDS
+        ):
+            yield {"name": f"<{key}>", "settings": credentials.drop_from_settings(value)}
+        else:
+            raise invalid(f"entry {number} of the list has no name and no type")
+
+
+def _unwrap(entry: dict[str, Any], key: str) -> Tool:
+    inner, outer = entry[key], without(entry, [key])
+    if inner.keys().isdisjoint(outer):
+        return {**inner, **outer}
+    return {**inner, "wrapper": entry}  # Merging would hide one of the two values.
+
+
+def _respell(entry: dict[str, Any]) -> Tool:
+    tool = without(entry, ["type"] if entry.get("type") == "function" and "name" in entry else [])
+    for field, spellings in _SPELLINGS.items():
+        found = next((key for key in (field, *spellings) if tool.get(key) is not None), field)
+        if found != field and field not in tool:
+            tool[field] = tool.pop(found)
+    return tool
+
+
+def _named(tool: Tool, number: int) -> Tool:
+    kind = tool.get("type")
+    if "name" not in tool and isinstance(kind, str) and kind != "function":
+        labels = [tool[key] for key in _LABELS if isinstance(tool.get(key), str)]
+        return {"name": f"<{':'.join([kind, *labels])}>", **tool}
+    if not isinstance(tool.get("name"), str) or not tool["name"]:
+        raise invalid(f"entry {number} of the list has no name")
+    return tool

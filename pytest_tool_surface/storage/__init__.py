@@ -1,1 +1,0 @@
-"""Safe reads, and atomic and content-addressed writes."""

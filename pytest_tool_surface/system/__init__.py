@@ -1,0 +1,1 @@
+"""Files, git and child processes, each written once."""
