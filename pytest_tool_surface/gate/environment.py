@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_tool_surface.gate.worktrees import main_counterpart, top_folder
+from pytest_tool_surface.system.agent_run import agent_variables
 from pytest_tool_surface.system.process import child_environment
 
 _PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
@@ -15,8 +16,7 @@ _SITE_PACKAGES = "Lib/site-packages" if sys.platform == "win32" else "lib/*/site
 
 def check_environment(root: Path, cwd: Path, *, surfaces: bool = False) -> dict[str, str]:
     """Puts the project's virtual environment first, because a host is seldom started inside it."""
-    # The plugin reads this variable.
-    environment = child_environment({"TOOL_SURFACE_GATE": "surfaces" if surfaces else "1"})
+    environment = child_environment(agent_variables(files_listed=surfaces))
     if sys.platform == "win32":  # Python would write the ANSI code page to a pipe.
         environment.setdefault("PYTHONIOENCODING", "utf-8")
     # A new git work tree has no environment of its own, and uses that of the main one.

@@ -138,6 +138,8 @@ def _broken_links(folder: Path) -> list[Path]:
 
 
 def _check_review_options(config: pytest.Config) -> None:
+    from pytest_tool_surface.system.agent_run import is_for_agent
+
     typed = {str(word).partition("=")[0] for word in config.invocation_params.args}
     preset = " ".join([*config.getini("addopts"), os.environ.get("PYTEST_ADDOPTS", "")])
     typed_only = typed - set(re.findall(r"--surface-[a-z-]+", preset))
@@ -145,7 +147,7 @@ def _check_review_options(config: pytest.Config) -> None:
         option = f"--{name.replace('_', '-')}"
         if config.getoption(name) in (None, False):
             continue
-        if option not in typed and os.environ.get("TOOL_SURFACE_GATE"):
+        if option not in typed and is_for_agent():
             setattr(config.option, name, None)  # It would approve an agent's edit, or show it text.
         elif name in _APPROVAL_OPTIONS and option not in typed_only:
             raise pytest.UsageError(

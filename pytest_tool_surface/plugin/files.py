@@ -31,7 +31,7 @@ class SurfaceFile(pytest.File):
             if session.surfaces.stamp is None and not (
                 run.options.reviewing or run.options.approving
             ):
-                raise _not_approved_yet(manifest, run.under_gate)
+                raise _not_approved_yet(manifest, run.for_agent)
         except SurfaceError as error:
             run.unusable[manifest] = error
         if manifest in run.unusable:
@@ -75,9 +75,9 @@ class SurfaceFile(pytest.File):
         ]
 
 
-def _not_approved_yet(manifest: Path, under_gate: bool) -> SurfaceError:
+def _not_approved_yet(manifest: Path, for_agent: bool) -> SurfaceError:
     step = "pytest --surface-explain to read the tools, then --surface-approve to lock them"
-    if under_gate:
+    if for_agent:
         step = "tell the user that this plan needs their review"
     return InvalidInputError(
         "MISSING_MANIFEST", f"{manifest.name} does not exist yet\nnext: {step}"

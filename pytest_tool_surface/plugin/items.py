@@ -119,7 +119,7 @@ class SurfaceItem(ManifestItem):
         """`remark` is from an xfail or an approval, either of which rules out simply approving."""
         if not verdict.findings:
             return None if remark is None else SurfaceError("XPASS", f"[XPASS(strict)] {remark}")
-        step = messages.next_step(verdict, for_agent=self.config.stash[RUN].under_gate)
-        if remark and verdict.outcome == "drift" and not self.config.stash[RUN].under_gate:
+        step = messages.next_step(verdict, for_agent=self.config.stash[RUN].for_agent)
+        if remark and verdict.outcome == "drift" and not self.config.stash[RUN].for_agent:
             step = f"{EXPLAIN} shows the drift"
         return messages.failure(verdict, *impacts, *filter(None, [remark]), f"next: {step}")

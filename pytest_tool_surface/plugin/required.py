@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
+from pytest_tool_surface.system.agent_run import are_files_listed
 from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
 
 _WORKER_OUTPUT = "tool_surface_required"
@@ -42,8 +43,8 @@ class Required:
     ) -> Generator[None, Any, Any]:
         """This sees the items before any are deselected, as for one shard of a suite."""
         paths = {item.path for item in items if item.get_closest_marker("tool_surface")}
-        # The gate names every file that git lists, and naming a file overrides `--ignore`.
-        if os.environ.get("TOOL_SURFACE_GATE") == "surfaces":
+        # Naming a file overrides `--ignore`, which a program that lists every file does not intend.
+        if are_files_listed():
             ignored = {path for path in paths if _is_ignored(session, path)}
             items[:] = [item for item in items if item.path not in ignored]
             self._all_ignored = bool(paths) and ignored == paths

@@ -1,6 +1,5 @@
 """What the items of one process share."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,12 +12,13 @@ from pytest_tool_surface.engine.session import Session, SessionOptions
 from pytest_tool_surface.plugin.guard import sanitized
 from pytest_tool_surface.plugin.progress import Progress
 from pytest_tool_surface.plugin.reporter import SCRATCH
+from pytest_tool_surface.system.agent_run import is_for_agent
 
 
 class Run:
     def __init__(self, config: pytest.Config, options: SessionOptions) -> None:
         self.options = options
-        self.under_gate = bool(os.environ.get("TOOL_SURFACE_GATE"))
+        self.for_agent = is_for_agent()
         self.sessions: dict[Path, Session] = {}  # By the manifest's path.
         self.unusable: dict[Path, SurfaceError] = {}
         # Review and approval subscribe to these. A plain run keeps no result and no output.

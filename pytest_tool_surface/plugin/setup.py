@@ -29,7 +29,7 @@ def run_of(config: pytest.Config) -> Run:
 
         plugins.append(InteractiveReview(config, run))
     # The ini key only adds output. Unlike the options, it lets no unapproved server start.
-    by_ini = config.getini("surface_explain") and not run.under_gate
+    by_ini = config.getini("surface_explain") and not run.for_agent
     if explaining or by_ini:
         from pytest_tool_surface.plugin.review import Explainer
 
