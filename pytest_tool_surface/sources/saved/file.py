@@ -2,15 +2,19 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.formats.jsontext import decode
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
+from pytest_tool_surface.sources.saved.layouts import is_lock_file, not_an_observation
 from pytest_tool_surface.sources.saved.reader import (
     Reader,
     as_invalid_observation,
@@ -25,7 +29,9 @@ MAX_FILES = 16_384
 
 # Any other file might hold a tool, so it is read, and fails the source if it cannot be.
 _HOUSEKEEPING = (".DS_Store", ".gitattributes", ".gitignore", ".gitkeep", ".keep", "Thumbs.db")
-_OUR_FILES = (".surface.json", ".surface.yaml", ".surface.yml")
+_LOCK_SUFFIX = ".surface.json"
+_OUR_FILES = (_LOCK_SUFFIX, ".surface.yaml", ".surface.yml")
+_APPROVED_TEXT = re.compile(r"(?P<lock>.+)@(?P<id>[^@]+)\.tools\.json")
 
 
 def observe(source: Source, context: Context) -> list[Observation]:
@@ -41,21 +47,29 @@ def find_files(folder: Path, typed: str) -> list[Path]:
     elif glob.has_magic(typed) and not os.path.lexists(folder / relative):
         names = glob.iglob(str(relative), root_dir=folder, recursive=True)  # noqa: PTH207
         matches = [folder / name for name in names]
+    elif relative.name.endswith(_LOCK_SUFFIX):
+        raise not_an_observation("a lock file")
+    elif _is_approved_text(folder / relative):
+        raise not_an_observation("a lock file's approved text")
     else:
         return [folder / relative]
     files = set()
     for path in _walk(matches):
-        if path.name not in _HOUSEKEEPING and not path.name.endswith(_OUR_FILES):
+        is_ours = path.name.endswith(_OUR_FILES) or _is_approved_text(path)
+        if not is_ours and path.name not in _HOUSEKEEPING:
             files.add(path)
         if len(files) > MAX_FILES:
             raise invalid(f"the source names more than {MAX_FILES} files; name fewer")
     if not files:
-        raise SourceError("the source's folder or pattern has no files; check the path")
+        raise SourceError(
+            "the source's folder or pattern has no files (plans, lock files and approved text "
+            "do not count); check the path"
+        )
     return sorted(files, key=lambda path: path.parts)
 
 
 def observe_files(paths: list[Path], **options: bool) -> Observation:
-    reader, size = Reader(**options), 0
+    reader, size, only_locks = Reader(**options), 0, True
     for number, path in enumerate(paths, 1):
         what = "the source's file" if len(paths) == 1 else "the file"
         try:
@@ -66,7 +80,8 @@ def observe_files(paths: list[Path], **options: bool) -> Observation:
             with as_invalid_observation():
                 values = _values(data, path, what)
                 del data  # A large file would otherwise be held twice while it is parsed.
-                for value in values:
+                for value in filterfalse(is_lock_file, values):
+                    only_locks = False
                     reader.add(value)
         except SourceError as error:
             if len(paths) == 1:
@@ -78,7 +93,44 @@ def observe_files(paths: list[Path], **options: bool) -> Observation:
                 category=error.code,
                 output=f"File {number} is {path}",
             ) from None
+    if only_locks:
+        raise not_an_observation("a lock file")
     return reader.observation()
+
+
+def _is_approved_text(path: Path) -> bool:
+    """Whether this is a `[DIR@...]STEM@ID.tools.json` of an `approvedText` folder.
+
+    The lock file must have a surface of that id, because `server@1.2.tools.json` is also a natural
+    name for an export of the tools that `server.surface.json` locks.
+    """
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
+        return False
+    path = path.resolve()
+    name = _APPROVED_TEXT.fullmatch(path.name)
+    return name is not None and any(
+        _has_surface(lock, name["id"])
+        for folder in path.parents
+        for lock in _lock_files(folder, name["lock"])
+    )
+
+
+def _lock_files(folder: Path, spelled: str) -> Iterator[Path]:
+    """The lock files that `DIR@...STEM` can mean. An `@` is a separator or a part of a name."""
+    if os.path.isfile(lock := folder / f"{spelled}{_LOCK_SUFFIX}"):  # noqa: PTH113
+        yield lock
+    for at in re.finditer("(?<=.)@", spelled):
+        if os.path.isdir(below := folder / spelled[: at.start()]):  # noqa: PTH112
+            yield from _lock_files(below, spelled[at.end() :])
+
+
+def _has_surface(lock: Path, surface_id: str) -> bool:
+    """The text is searched and not parsed, so that a merge conflict does not change the answer."""
+    try:
+        text = decode(read_file(lock, "the lock file"), "INVALID", "the lock file")
+    except InvalidInputError:
+        return True
+    return re.search(rf'"surfaceId"\s*:\s*"{re.escape(surface_id)}"', text) is not None
 
 
 def _read(path: Path, what: str) -> bytes:

@@ -22,6 +22,18 @@ def no_tools() -> SourceError:
     )
 
 
+def is_lock_file(value: Any) -> bool:
+    """Whether a value is a lock file of any version, or a recording, which includes one."""
+    return isinstance(value, dict) and "schemaVersion" in value and "approvedSurfaces" in value
+
+
+def not_an_observation(what: str) -> SourceError:
+    return invalid(
+        f"the source is {what}, so the approved tools would be compared with themselves; "
+        "point the source at the tools that your server or agent gives now"
+    )
+
+
 def messages_in(value: Any) -> Iterator[dict[str, Any]]:
     """Each request or listing in a saved value. A bare list or map becomes `{"tools": [...]}`."""
     if isinstance(value, dict):

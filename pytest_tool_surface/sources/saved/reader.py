@@ -85,6 +85,8 @@ class Reader:
         self._has_list = allow_toolless
 
     def add(self, value: Any) -> None:
+        if layouts.is_lock_file(value):
+            raise layouts.not_an_observation("a lock file")
         if (exchanges := _exchanges(value)) is not None:
             self._add_traffic(exchanges)
         elif layouts.is_one_tool(value):
