@@ -22,7 +22,7 @@ from pytest_tool_surface.monitor.live import Monitor, Row, concerns
 from pytest_tool_surface.monitor.page import render_page
 from pytest_tool_surface.monitor.protection import as_endpoint, read_body
 from pytest_tool_surface.monitor.saved import save_changes
-from pytest_tool_surface.monitor.session import HISTORY, MAX_EVENTS, Session
+from pytest_tool_surface.monitor.session import HISTORY, MAX_EVENTS, LiveSession
 from pytest_tool_surface.monitor.settings import config_hash
 
 _BODY = "the body"
@@ -102,7 +102,7 @@ class Api:
     async def _sessions(self, _: Request) -> list[Row]:
         return [session.summary() for session in self._newest_first()]
 
-    def _newest_first(self) -> list[Session]:
+    def _newest_first(self) -> list[LiveSession]:
         return sorted(self._monitor.sessions.values(), key=attrgetter("ran_at"))[::-1]
 
     async def _snapshot(self, request: Request) -> Row:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.monitor.interventions import Decision, Escalation, Signal
+from pytest_tool_surface.monitor.interventions import Escalation, EscalationOutcome, Signal
 from pytest_tool_surface.monitor.lexicon import Counts, Lexicon
 from pytest_tool_surface.monitor.scoring import Reading, Scorer
 from pytest_tool_surface.monitor.settings import Settings
@@ -24,7 +24,7 @@ class Block:
     label: str | None = None  # The band that a calibration sample gives it.
 
 
-class Step(NamedTuple):
+class EngineStep(NamedTuple):
     """`reading` is from before any reset that the block caused; `phase` from after the decision."""
 
     session: str
@@ -32,7 +32,7 @@ class Step(NamedTuple):
     timestamp: float
     markers: tuple[int, int]
     reading: Reading
-    decision: Decision
+    decision: EscalationOutcome
     phase: str
     attempts: int
 
@@ -68,7 +68,7 @@ class Engine:
         self._lexicon = lexicon
         self._scorer = Scorer(lexicon)
 
-    def feed(self, block: Block, settings: Settings) -> Step | None:
+    def feed(self, block: Block, settings: Settings) -> EngineStep | None:
         """None for a block whose sequence does not increase: it was seen before."""
         sequence = (self.sequence or 0) + 1 if block.sequence is None else block.sequence
         if self.sequence is not None and sequence <= self.sequence:
@@ -81,7 +81,7 @@ class Engine:
             self._scorer = Scorer(self._lexicon)
         markers = self._lexicon.markers(block.counts)
         phase, attempts = self.escalation.phase, self.escalation.attempts
-        return Step(block.session, sequence, now, markers, reading, decision, phase, attempts)
+        return EngineStep(block.session, sequence, now, markers, reading, decision, phase, attempts)
 
     def reset(self, now: float, settings: Settings) -> Signal:
         """An L2 that a user asked for. The switch, the cooldown and the cap do not apply."""

@@ -26,7 +26,7 @@ class Signal(NamedTuple):
     payload: dict[str, Any]
 
 
-class Decision(NamedTuple):
+class EscalationOutcome(NamedTuple):
     matched: list[str]
     signal: Signal | None = None
     suppressed: str | None = None  # The level that a cooldown suppressed.
@@ -40,17 +40,17 @@ class Escalation:
         self._hints = 0
         self._sent_at: dict[str, float] = {}
 
-    def decide(self, reading: Reading, now: float, settings: Settings) -> Decision:
+    def decide(self, reading: Reading, now: float, settings: Settings) -> EscalationOutcome:
         intervention = settings["intervention"]
         hits = [each for each in settings["threshold"]["trigger"] if _hit(each, reading, settings)]
         matched = [trigger["type"] for trigger in hits]
         if not intervention["enabled"] or self._recovered(reading, settings["threshold"]):
             self.clear()
-            return Decision(matched)
+            return EscalationOutcome(matched)
         if not hits or (
             intervention["await_baseline"] and not _has_evidence(reading, intervention)
         ):
-            return Decision(matched)
+            return EscalationOutcome(matched)
 
         cause = next((trigger for trigger in hits if _is_critical(trigger)), hits[0])
         falling = reading.trend == "falling"
@@ -62,12 +62,12 @@ class Escalation:
             "restart": False,
         }
         if not due[self.phase]:
-            return Decision(matched)
+            return EscalationOutcome(matched)
         phase = "critical" if _is_critical(cause) or self.phase == "critical" else "warning"
         level = self._level(phase, reading.trend, intervention)
         if self.cooldown(level, now, settings):
-            return Decision(matched, suppressed=level)
-        return Decision(matched, self.send(level, phase, cause["type"], now, settings))
+            return EscalationOutcome(matched, suppressed=level)
+        return EscalationOutcome(matched, self.send(level, phase, cause["type"], now, settings))
 
     def send(self, level: str, phase: str, reason: str, now: float, settings: Settings) -> Signal:
         intervention = settings["intervention"]

@@ -7,11 +7,11 @@ from operator import itemgetter
 from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.monitor.engine import Block, Step
+from pytest_tool_surface.monitor.engine import Block, EngineStep
 from pytest_tool_surface.monitor.guards import Alert
 from pytest_tool_surface.monitor.interventions import Signal
 from pytest_tool_surface.monitor.lexicon import Cutter, Lexicon
-from pytest_tool_surface.monitor.session import FOLLOWED, MAX_EVENTS, PUSHED, Session
+from pytest_tool_surface.monitor.session import FOLLOWED, MAX_EVENTS, PUSHED, LiveSession
 from pytest_tool_surface.monitor.settings import (
     Settings,
     complete,
@@ -40,7 +40,7 @@ class Monitor:
     def __init__(self, own: Settings, clock: Callable[[], float]) -> None:
         self.settings, self.clock = complete(own), clock
         self.changes: Settings = {}  # Made while running, the master switch included.
-        self.sessions: dict[str, Session] = {}  # The least recently active comes first.
+        self.sessions: dict[str, LiveSession] = {}  # The least recently active comes first.
         self.listeners: list[Callable[[Row], None]] = []
         self.recent: deque[Row] = deque(maxlen=_RECENT_ROWS)
         self.lexicon = Lexicon(self.settings["features"])
@@ -89,7 +89,7 @@ class Monitor:
         if name in self.sessions and self.sessions[name].source == FOLLOWED:
             self._evict(name, "log_closed")
 
-    def open(self, name: str, source: str, began: float | None = None) -> Session:
+    def open(self, name: str, source: str, began: float | None = None) -> LiveSession:
         session = self.sessions.pop(name, None)
         # A session known from its log starts again when it goes live, so that old reasoning
         # causes no intervention now.
@@ -97,12 +97,14 @@ class Monitor:
             while len(self.sessions) >= self.settings["sessions"]["max"]:
                 self._evict(next(iter(self.sessions)), "too_many")
             began = self.clock() if began is None else began
-            self.sessions[name] = session = Session(name, source, self.lexicon, self.clock(), began)
+            self.sessions[name] = session = LiveSession(
+                name, source, self.lexicon, self.clock(), began
+            )
             self.emit("session_start", name, timestamp=began, configHash=config_hash(self.settings))
         self.sessions[name], session.active_at = session, self.clock()
         return session
 
-    def find(self, name: str) -> Session:
+    def find(self, name: str) -> LiveSession:
         if name not in self.sessions:
             raise NotFoundError("there is no such session; it may have been idle for too long")
         return self.sessions[name]
@@ -189,7 +191,7 @@ class Monitor:
             rows = [row for row in self.recent if concerns(row, name)]
         return sorted(rows, key=itemgetter("timestamp"))
 
-    def _feed(self, session: Session, block: Block) -> None:
+    def _feed(self, session: LiveSession, block: Block) -> None:
         phase_before = session.engine.escalation.phase
         # A reset that nobody carries out would clear the window and hide the real wording.
         settings = (
@@ -203,7 +205,7 @@ class Monitor:
         else:
             session.dropped += 1
 
-    def _report(self, step: Step, length: int, phase: str) -> None:
+    def _report(self, step: EngineStep, length: int, phase: str) -> None:
         def emit(kind: str, **fields: Any) -> None:
             self.emit(
                 kind, step.session, timestamp=step.timestamp, sequence=step.sequence, **fields
@@ -230,7 +232,7 @@ class Monitor:
         if decision.suppressed:
             emit("intervention_executed", level=decision.suppressed, status="cooldown")
 
-    def _send(self, session: Session, signal: Signal, moment: float) -> Row:
+    def _send(self, session: LiveSession, signal: Signal, moment: float) -> Row:
         sent = {
             "id": uuid.uuid4().hex,
             "sessionId": session.name,

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor import views
-from pytest_tool_surface.monitor.engine import Block, Engine, Step
+from pytest_tool_surface.monitor.engine import Block, Engine, EngineStep
 from pytest_tool_surface.monitor.lexicon import Lexicon
 from pytest_tool_surface.monitor.scoring import BANDS
 from pytest_tool_surface.monitor.settings import Settings
@@ -17,7 +17,9 @@ _MAX_LISTED = 500
 _SEVERITY = {band: rank for rank, band in enumerate(("unknown", *BANDS))}
 
 
-def replay(blocks: Iterable[Block], settings: Settings) -> Iterator[tuple[Block, Step | None]]:
+def replay(
+    blocks: Iterable[Block], settings: Settings
+) -> Iterator[tuple[Block, EngineStep | None]]:
     """Each block with its step, or None if it was dropped. Sessions are measured separately."""
     lexicon = Lexicon(settings["features"])
     engines: dict[str, Engine] = {}
@@ -39,7 +41,7 @@ def worst(points: Iterable[views.Point]) -> views.Point:
 class Summary:
     """One replayed session. It begins with a step, as only a later block can be dropped."""
 
-    def __init__(self, first: Step) -> None:
+    def __init__(self, first: EngineStep) -> None:
         self.last = first
         self.blocks = self.dropped = self.positive = self.negative = 0
         self.bands: Counter[str] = Counter()
@@ -48,7 +50,7 @@ class Summary:
         self.points: list[views.Point] = []
         self.stride = 1  # Blocks to a point.
 
-    def add(self, step: Step | None) -> None:
+    def add(self, step: EngineStep | None) -> None:
         if step is None:
             self.dropped += 1
             return

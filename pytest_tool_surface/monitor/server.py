@@ -1,9 +1,14 @@
 """The live monitor as a process: a loopback socket, the API, and the background tasks."""
 
 import asyncio
+import json
+import logging
 import socket
+import sys
 from contextlib import ExitStack, suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -12,15 +17,39 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.engine import clock
 from pytest_tool_surface.monitor import demo
 from pytest_tool_surface.monitor.api import Api
-from pytest_tool_surface.monitor.eventlog import EventLog
 from pytest_tool_surface.monitor.follow import Follower
 from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.protection import no_route
 from pytest_tool_surface.monitor.saved import load_changes
 from pytest_tool_surface.monitor.settings import Settings, with_interventions
-from pytest_tool_surface.system.files import typed_path
+from pytest_tool_surface.system.files import make_ignored_folder, typed_path, writing
 
+_OLD_FILES = 3
 _TICK_SECONDS = 0.1
+
+
+class EventLog(RotatingFileHandler):
+    """The monitor's events as JSON Lines, in a file that rotates."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        """`settings` is the `experiment_log` section."""
+        limit = int(settings["max_file_size_mb"] * 2**20) if settings["rotate"] else 0
+        if path.parent.name == ".tool-surface":
+            make_ignored_folder(path.parent, private=True)
+        with writing("the event log (experiment_log.path)"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            super().__init__(path, maxBytes=limit, backupCount=_OLD_FILES, encoding="utf-8")
+        self._warned = False
+
+    def write(self, row: dict[str, Any]) -> None:
+        self.emit(logging.makeLogRecord({"msg": json.dumps(row)}))
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk costs rows of the log, and nothing else."""
+        if not self._warned:
+            cause = getattr(sys.exc_info()[1], "strerror", None)
+            print(f"tool-surface: the event log is losing rows ({cause})", file=sys.stderr)
+        self._warned = True
 
 
 class Server:

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from typing import Any
 
 from pytest_tool_surface.monitor import views
-from pytest_tool_surface.monitor.engine import Engine, Step
+from pytest_tool_surface.monitor.engine import Engine, EngineStep
 from pytest_tool_surface.monitor.guards import Guards
 from pytest_tool_surface.monitor.interventions import LEVELS
 from pytest_tool_surface.monitor.lexicon import Cutter, Lexicon
@@ -16,7 +16,7 @@ MAX_EVENTS = 200
 PUSHED, FOLLOWED = "ipc_push", "log_tail"
 
 
-class Session:
+class LiveSession:
     def __init__(self, name: str, source: str, lexicon: Lexicon, now: float, began: float) -> None:
         """`now` is the monitor's time, and `began` the time of the session's first block."""
         self.name, self.source = name, source
@@ -31,7 +31,7 @@ class Session:
         self.alerts: deque[dict[str, Any]] = deque(maxlen=_LISTED)
         self.levels: Counter[str] = Counter()
         self._lexicon = lexicon
-        self._last: Step | None = None
+        self._last: EngineStep | None = None
         self._bands: Counter[str] = Counter()
         self._history: deque[views.Point] = deque(maxlen=HISTORY)
 
@@ -45,7 +45,7 @@ class Session:
         """When the session last reasoned, which for a log may be long before it was read."""
         return self._last.timestamp if self._last and self.source == FOLLOWED else self.active_at
 
-    def record(self, step: Step, now: float) -> None:
+    def record(self, step: EngineStep, now: float) -> None:
         self._last, self._stepped_at = step, now
         self._bands[step.reading.band] += 1
         self._history.append(views.Point.of(step))

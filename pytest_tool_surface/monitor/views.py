@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.monitor.engine import Step
+from pytest_tool_surface.monitor.engine import EngineStep
 from pytest_tool_surface.monitor.lexicon import Lexicon, Sums
 from pytest_tool_surface.monitor.settings import Settings
 
@@ -21,7 +21,7 @@ class Point(NamedTuple):
     windowAggregate: Sums
 
     @classmethod
-    def of(cls, step: Step) -> "Point":
+    def of(cls, step: EngineStep) -> "Point":
         now = step.reading
         scores = now.score, now.normalized, now.band, now.trend
         return cls(step.sequence, step.timestamp, *scores, step.phase, now.ratio, now.sums)
@@ -30,7 +30,7 @@ class Point(NamedTuple):
         return self._asdict() | {"windowAggregate": self.windowAggregate._asdict()}
 
 
-def latest(step: Step | None, lexicon: Lexicon, settings: Settings) -> dict[str, Any]:
+def latest(step: EngineStep | None, lexicon: Lexicon, settings: Settings) -> dict[str, Any]:
     """The `window`, `latest` and `baseline` of a snapshot."""
     if step is None:
         return {

@@ -9,9 +9,9 @@ import zstandard
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor import demo
-from pytest_tool_surface.monitor.eventlog import EventLog
 from pytest_tool_surface.monitor.follow import Follower
 from pytest_tool_surface.monitor.live import Monitor
+from pytest_tool_surface.monitor.server import EventLog
 from tests.monitor.support import (
     ON,
     REACT,

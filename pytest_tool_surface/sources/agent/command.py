@@ -7,10 +7,9 @@ from tempfile import TemporaryDirectory
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
-from pytest_tool_surface.sources.agent.capture import Capture
 from pytest_tool_surface.sources.agent.environment import agent_command, agent_environment
-from pytest_tool_surface.sources.agent.model import Model
-from pytest_tool_surface.sources.agent.route import Request, Route
+from pytest_tool_surface.sources.agent.model import Model, RequestRecorder
+from pytest_tool_surface.sources.agent.route import AgentRequest, Route
 from pytest_tool_surface.sources.agent.server import StandIn
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.environment import note_held_back
@@ -40,7 +39,7 @@ class _Run:
         self._stop_after: int | None = source.options.get("stopAfter")
         self._output = Output()
         self._route = Route(source.options.get("via", ()))
-        self._capture = Capture(source, context)
+        self._capture = RequestRecorder(source, context)
         self._model = Model(self._record, self._route, self._output, close_on_fault=True)
         self._held_back: list[str] = []
 
@@ -65,7 +64,7 @@ class _Run:
             self._output.add_line(fault.output)
         return note_held_back(self._output.attached_to(fault), self._held_back)
 
-    def _record(self, request: Request) -> bool:
+    def _record(self, request: AgentRequest) -> bool:
         if self._route.steps:
             return self._route.end is not None
         self._capture.add(request)

@@ -10,10 +10,9 @@ from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.agent import Recording
-from pytest_tool_surface.sources.agent.capture import Capture
-from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.model import Model, RequestRecorder
 from pytest_tool_surface.sources.agent.replies.wire import Response, refusal
-from pytest_tool_surface.sources.agent.route import Request, Route
+from pytest_tool_surface.sources.agent.route import AgentRequest, Route
 from pytest_tool_surface.sources.agent.server import StandIn
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
@@ -30,7 +29,7 @@ class StandInModel(Recording):
 
     def __init__(self) -> None:
         self.url = _URL_WITHOUT_SERVER
-        self._received: list[Request] = []
+        self._received: list[AgentRequest] = []
         self._output = Output()
         self._model = Model(self._record, Route(), self._output, close_on_fault=False)
 
@@ -71,7 +70,7 @@ class StandInModel(Recording):
                 server.shutdown()
 
     def observe(self, source: Source, context: Context) -> Observation:
-        model, capture = self._model, Capture(source, context)
+        model, capture = self._model, RequestRecorder(source, context)
         if model.fault is not None:
             raise self._output.attached_to(model.fault)
         if not self._received:
@@ -89,7 +88,7 @@ class StandInModel(Recording):
             )
         return capture.observation()
 
-    def _record(self, request: Request) -> bool:
+    def _record(self, request: AgentRequest) -> bool:
         self._received.append(request)
         return False
 

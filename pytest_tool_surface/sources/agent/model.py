@@ -8,16 +8,22 @@ from urllib.parse import unquote, urlsplit
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import parse_json
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.agent.replies import api_for, may_generate, preliminary
-from pytest_tool_surface.sources.agent.replies.wire import ID_MARK, Response, Turn, refusal
-from pytest_tool_surface.sources.agent.route import Request, Route
+from pytest_tool_surface.sources.agent.replies.wire import ID_MARK, ModelTurn, Response, refusal
+from pytest_tool_surface.sources.agent.route import AgentRequest, Route
+from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
+from pytest_tool_surface.sources.saved.reader import reading_options
 from pytest_tool_surface.sources.saved.request_tools import (
     held_by_provider,
+    refuse_preset,
     refuse_stored_prompt,
     tools_in_request,
 )
-from pytest_tool_surface.sources.saved.values import objects
+from pytest_tool_surface.sources.saved.requests import Requests
+from pytest_tool_surface.sources.saved.shapes import objects
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
@@ -32,7 +38,11 @@ class Model:
     """
 
     def __init__(
-        self, record: Callable[[Request], bool], route: Route, output: Output, close_on_fault: bool
+        self,
+        record: Callable[[AgentRequest], bool],
+        route: Route,
+        output: Output,
+        close_on_fault: bool,
     ) -> None:
         self.route = route
         self.fault: SourceError | None = None
@@ -89,21 +99,21 @@ class Model:
         self.unknown_requests += 1
         return refusal(404, line)
 
-    def _read(self, body: dict[str, Any]) -> Request:
+    def _read(self, body: dict[str, Any]) -> AgentRequest:
         try:
             _refuse_unseen_tools(body)
-            return Request(body, tools_in_request(body) or [])
+            return AgentRequest(body, tools_in_request(body) or [])
         except SourceError as error:
             self.fail(error)  # A test still gets its reply, and then this error from the surface.
-            return Request(body, [])
+            return AgentRequest(body, [])
 
-    def _take_turn(self, request: Request) -> Turn:
+    def _take_turn(self, request: AgentRequest) -> ModelTurn:
         self._changed.wait_for(
             lambda: self.closed or not self.route.expects_another(request),
             _PARALLEL_REQUEST_SECONDS,
         )
         if self.closed:
-            return Turn(0)  # It is never sent.
+            return ModelTurn(0)  # It is never sent.
         self.requests += 1
         turn = self.route.answer(request, self.requests)
         self.closed = self._record(request)
@@ -139,3 +149,31 @@ def _parse(content: bytes) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise SourceError("a request to the model is not a JSON object; fix the program's client")
     return body
+
+
+class RequestRecorder:
+    """Turns the requests into an observation, under a source's options.
+
+    Only requests with tools count, unless the surface may be empty.
+    """
+
+    def __init__(self, source: Source, context: Context) -> None:
+        self.counted = 0
+        self.last_new = 0  # The count at the latest request that showed something new.
+        self._allow_empty = context.allow_empty
+        options = reading_options(source)
+        self._allow_presets = options["allow_presets"]
+        self._shown = Requests(include_prompt=options["include_prompt"])
+
+    def add(self, request: AgentRequest) -> None:
+        """Raises `SourceError`."""
+        if not self._allow_presets:
+            refuse_preset(request.body)
+        is_new = self._shown.add(request.tools, request.body)
+        if request.tools or self._allow_empty:
+            self.counted += 1
+            if is_new or self.counted == 1:
+                self.last_new = self.counted
+
+    def observation(self) -> Observation:
+        return self._shown.observation()

@@ -8,7 +8,7 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.sources.agent.arguments import complete
 from pytest_tool_surface.sources.agent.delegation import Call, Reply, read_steps
-from pytest_tool_surface.sources.agent.replies.wire import ToolCall, Turn
+from pytest_tool_surface.sources.agent.replies.wire import ModelTurn, ToolCall
 
 # Where each API takes the schema of a structured reply.
 _OUTPUT_SCHEMAS = (
@@ -24,7 +24,7 @@ _OUTPUT_SCHEMAS = (
 )
 
 
-class Request(NamedTuple):
+class AgentRequest(NamedTuple):
     """A request for model output."""
 
     body: dict[str, Any]
@@ -36,11 +36,11 @@ class Route:
 
     def __init__(self, via: Sequence[Any] = ()) -> None:
         self.steps = read_steps(via)
-        self.end: Request | None = None  # The first request after the last step.
-        self._answered: list[Request] = []  # One for each step taken.
+        self.end: AgentRequest | None = None  # The first request after the last step.
+        self._answered: list[AgentRequest] = []  # One for each step taken.
         self._offered: dict[str, None] = {}  # The tools seen since the latest step.
 
-    def expects_another(self, request: Request) -> bool:
+    def expects_another(self, request: AgentRequest) -> bool:
         """Whether the next step is a reply that is probably meant for a different request.
 
         A guardrail may run beside its agent, and either request can arrive first.
@@ -52,24 +52,24 @@ class Route:
         fits = isinstance(step.value, dict) and isinstance(fields, dict)
         return not (fits and all(key in (fields or ()) for key in step.value))
 
-    def answer(self, request: Request, number: int) -> Turn:
+    def answer(self, request: AgentRequest, number: int) -> ModelTurn:
         step = self._next_step()
         if step is None:
             if self.steps and self.end is None:
                 self.end = request
-            return Turn(number)
+            return ModelTurn(number)
         if isinstance(step, Reply):
-            turn = Turn(number, text=_reply_text(step, request))
+            turn = ModelTurn(number, text=_reply_text(step, request))
         elif call := _tool_call(step, request.tools):
-            turn = Turn(number, call=call)
+            turn = ModelTurn(number, call=call)
         else:
             self._offered.update(dict.fromkeys(tool["name"] for tool in request.tools))
-            return Turn(number)
+            return ModelTurn(number)
         self._answered.append(request)
         self._offered.clear()
         return turn
 
-    def destination(self, ending: str, allow_empty: bool) -> Request:
+    def destination(self, ending: str, allow_empty: bool) -> AgentRequest:
         """The request to lock. Raises `SourceError`; `ending` says how the program ended."""
         taken, step = len(self._answered), self._next_step()
         if isinstance(step, Call):
@@ -116,7 +116,7 @@ def _tool_call(step: Call, tools: Sequence[Tool]) -> ToolCall | None:
     return None
 
 
-def _reply_text(step: Reply, request: Request) -> str:
+def _reply_text(step: Reply, request: AgentRequest) -> str:
     value = step.value
     if isinstance(value, dict):
         value = complete(value, _output_schema(request.body))

@@ -14,8 +14,30 @@ from typing import Any
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.sources.dsh.lines import Lines
-from pytest_tool_surface.sources.dsh.vocabulary import FORMATS, KNOWN_EVENTS, PACKED_ROWS
 
+# The log formats and event types that we can read, as of harness 0.2.1rc2.
+FORMATS = (0, 3, 4)
+
+# Format 0 packs runs of streamed chunks into rows that stand for several events.
+PACKED_ROWS = frozenset(["reasoning-chunks", "text-chunks", "tool-call-chunks"])
+
+_FORMAT_0_ONLY = "assistant/chunk tool/code-dispatch tool/code-dispatch-start"
+_CURRENT = """
+    agent-preset/selected agent/inbox/spliced approval/asked approval/decided approval/policy
+    assistant/attempt assistant/message command/done command/run compaction/end compaction/prune
+    compaction/start compaction/summary deliverables/presented developer/message
+    feedback/message-delete feedback/message-put feedback/record goal/change hook/invoked
+    hook/result image/offload job/registered job/settled llm/retry llm/retry-started
+    model/selection permission/preset plan/mode request/context request/header sandbox/mode
+    schedule/change session-log-deepseek/delivery-accepted session/end-seed session/title
+    session/title-llm-request step/end step/start subagent/catalog subagent/descriptor
+    subagent/model-selection-policy system/message team/member team/message/delivered
+    team/message/queued team/task todo/write tool-workflow/agent-end tool-workflow/agent-start
+    tool-workflow/run-end tool-workflow/run-start tool/call tool/ptc-dispatch
+    tool/ptc-dispatch-start tool/result turn/end turn/start user/message
+    web/deepseek-search-llm-request working-directory/change workspace/changes
+"""
+KNOWN_EVENTS = frozenset(_CURRENT.split() + _FORMAT_0_ONLY.split())
 # Any one suffix, so that a log packed in a way we do not know is refused rather than overlooked.
 _LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]*))?\.jsonl(?!\.tmp$)(\.[a-z0-9]+)?")
 # How the harness begins a line. Most events matter only by type, so their bulk is never parsed.
@@ -36,7 +58,7 @@ class Header:
 
 
 @dataclass(slots=True)
-class Event:
+class LogEvent:
     type: str = field(repr=False)
     seq: int
     time: int
@@ -94,7 +116,7 @@ class LogReader:
                 break
         return self._header
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[LogEvent]:
         """Events in order. Format 0's packed rows, which repeat a message, are left out."""
         if (header := self.header()) is None:
             return
@@ -103,7 +125,7 @@ class LogReader:
         if self._first_own_seq is not None:
             yield from self._events(self._first_own_seq)
 
-    def _events(self, first_own_seq: int) -> Iterator[Event]:
+    def _events(self, first_own_seq: int) -> Iterator[LogEvent]:
         for place, line in _whole(self._lines, self._what):
             kind, seq, time, count, ignorable = _envelope(line, place)
             if seq != self._next_seq:
@@ -111,7 +133,7 @@ class LogReader:
             self._next_seq += count
             if kind not in PACKED_ROWS:
                 unknown = kind not in KNOWN_EVENTS and not ignorable
-                yield Event(kind, seq, time, seq < first_own_seq, unknown, place, line)
+                yield LogEvent(kind, seq, time, seq < first_own_seq, unknown, place, line)
 
     def _find_end_of_seed(self, header: Header) -> int | None:
         """None while the copy of the parent's events is still being written."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
-from pytest_tool_surface.sources.dsh.log import Event, Header, damaged
+from pytest_tool_surface.sources.dsh.log import Header, LogEvent, damaged
 from pytest_tool_surface.sources.saved.shapes import invalid, read_tools
 
 _REPLIES = frozenset(["assistant/message", "assistant/attempt", "assistant/chunk"])
@@ -25,7 +25,7 @@ class Request(NamedTuple):
     prompt: str
 
 
-def requests_in(header: Header, events: Iterable[Event]) -> Iterator[Request]:
+def requests_in(header: Header, events: Iterable[LogEvent]) -> Iterator[Request]:
     """The session's own requests. Inherited events set the state that they start from."""
     session = _Session(header)
     for event in events:
@@ -52,9 +52,9 @@ class _Session:
         self._tools: list[Tool] | None = None
         self._tools_are_current = False
         self._prompts: dict[int, str] = {}  # By sequence number; the last one is in force.
-        self._unreported_prompt: Event | None = None
+        self._unreported_prompt: LogEvent | None = None
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: LogEvent) -> None:
         if event.type in ("step/start", "request/header"):
             self._preset, self._permission = self._next_preset, self._next_permission
         if event.type == "request/header":
@@ -71,7 +71,7 @@ class _Session:
             self._start += 1
             self._tools_are_current, self._unreported_prompt = False, None
 
-    def request(self, event: Event) -> Request:
+    def request(self, event: LogEvent) -> Request:
         if self._tools is None:
             raise damaged(event.place, "answers a request that the log does not hold")
         # The order of events is the truth, also where the clock was set back.
@@ -88,7 +88,7 @@ class _Session:
         if self._unreported_prompt is not None and self._tools_are_current:
             yield self.request(self._unreported_prompt)
 
-    def _apply_header(self, event: Event) -> None:
+    def _apply_header(self, event: LogEvent) -> None:
         data = event.read_data()
         header = data.get("header")
         if not isinstance(header, dict) or not isinstance(header.get("system", ""), str):
@@ -103,7 +103,7 @@ class _Session:
         if "system" in header or -1 in self._prompts:  # Format 0 keeps the prompt here.
             self._prompts = {-1: header.get("system", "")}
 
-    def _apply_prompt(self, event: Event) -> None:
+    def _apply_prompt(self, event: LogEvent) -> None:
         message = event.read_data().get("message")
         blocks: Any = message.get("content") if isinstance(message, dict) else None
         if not isinstance(blocks, list) or not all(
@@ -117,12 +117,12 @@ class _Session:
             del self._prompts[list(self._prompts)[1]]
         self._unreported_prompt = None if event.inherited else event
 
-    def _drop_replaced(self, event: Event) -> None:
+    def _drop_replaced(self, event: LogEvent) -> None:
         for span in event.read_replaced():
             self._prompts = {seq: text for seq, text in self._prompts.items() if seq not in span}
 
 
-def _text(event: Event, key: str) -> str:
+def _text(event: LogEvent, key: str) -> str:
     value = event.read_data().get(key)
     if not isinstance(value, str):
         raise damaged(event.place, f"has no {key}")

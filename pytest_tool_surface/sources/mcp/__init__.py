@@ -10,7 +10,7 @@ from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.environment import note_held_back, source_environment
 from pytest_tool_surface.sources.mcp import stdio
-from pytest_tool_surface.sources.mcp.host_source import HostSource
+from pytest_tool_surface.sources.mcp.hosts import HostSource
 from pytest_tool_surface.sources.mcp.inbox import Deadline
 from pytest_tool_surface.sources.mcp.listing import ListingOptions
 from pytest_tool_surface.sources.process import Output

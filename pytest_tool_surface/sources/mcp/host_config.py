@@ -14,9 +14,8 @@ from pytest_tool_surface.core.formats.jsontext import decode, parse_json
 from pytest_tool_surface.core.placeholders import escape, map_strings
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources.mcp import hosts
-from pytest_tool_surface.sources.mcp.host_source import HostSource
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.sources.saved.values import objects
+from pytest_tool_surface.sources.saved.shapes import objects
 from pytest_tool_surface.system.files import read_file
 
 _WHAT = "the MCP configuration"
@@ -50,7 +49,7 @@ def read_host_config(path: Path, plan_folder: Path) -> dict[str, Source]:
             sources[surface_id] = _read_server(entry, host, workspace, variables)
         except SourceError as error:
             problem = f"the server's entry in {_WHAT} {error.message}; change the entry"
-            sources[surface_id] = HostSource(SOURCE_TYPES["mcp"], "", problem=problem)
+            sources[surface_id] = hosts.HostSource(SOURCE_TYPES["mcp"], "", problem=problem)
     return sources
 
 
@@ -113,7 +112,7 @@ def _surface_id(name: str) -> str:
 
 def _read_server(
     entry: Any, host: hosts.Host, workspace: Path, variables: hosts.Variables
-) -> HostSource:
+) -> hosts.HostSource:
     if not isinstance(entry, dict):
         raise SourceError("is not an object")
     url = _field(entry, "url", str) or _field(entry, "serverUrl", str)
@@ -134,7 +133,7 @@ def _read_server(
     if isinstance(seconds, int | float) and seconds > _DEFAULT_TIMEOUT:
         options["timeout"] = min(seconds, _LONGEST_TIMEOUT)
     filters = entry if host is hosts.CODEX else {}
-    return HostSource(
+    return hosts.HostSource(
         SOURCE_TYPES["mcp"],
         target,
         options,

@@ -1,18 +1,27 @@
-"""How the hosts' configuration files differ: variables, working folder and disabled servers."""
+"""How each host starts a configured server: variables, working folder and hidden tools."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.placeholders import escape
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.formats.jsontext import decode
+from pytest_tool_surface.core.placeholders import escape, expand
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.system.files import read_file, typed_path
 
 _REFERENCE = re.compile(r"\$\{([^{}]*)\}")
 _SHELL_VARIABLE = re.compile(r"[A-Za-z_]\w*(:-.*)?", re.ASCII | re.DOTALL)
 _ENV_VARIABLE = re.compile(r"env:([A-Za-z_]\w*)", re.ASCII)
 _EDITOR_ONLY = ("command:", "config:", "workspaceFolder:", "env:")
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\n]*))""",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 class Host(NamedTuple):
@@ -101,3 +110,61 @@ class Variables:
         if isinstance(default, str) and "}" not in default and "${" not in default:
             return f"${{{variable}:-{default}}}"
         return f"${{{variable}}}"
+
+
+@dataclass(frozen=True, repr=False)
+class HostSource(Source):
+    """A host's server, with the settings for which a plan has no key.
+
+    They are not options, because a lock file keeps options and these belong to one machine.
+    """
+
+    problem: str | None = None  # Why the entry cannot be used.
+    workspace: Path = Path()
+    env_file: str = ""  # It may hold placeholders.
+    env_vars: Sequence[str] = ()  # Passed on if they are set.
+    env_http_headers: Mapping[str, str] = field(default_factory=dict)  # Likewise.
+    enabled_tools: Sequence[str] | None = None
+    disabled_tools: Sequence[str] = ()
+
+    def resolved(self) -> Source:
+        """With the variables and headers that the host would add. Raises `SourceError`."""
+        if self.problem:
+            raise SourceError(self.problem)
+        options = dict(self.options)
+        if isinstance(self.target, str):
+            named = self.env_http_headers.items()
+            present = {header: value for header, name in named if (value := os.environ.get(name))}
+            options["headers"] = options["headers"] | present
+        else:
+            env = {name: os.environ[name] for name in self.env_vars if name in os.environ}
+            if self.env_file:
+                env |= _read_env_file(
+                    self.workspace / typed_path(expand(self.env_file, os.environ))
+                )
+            options["env"] = env | options["env"]
+            options["cwd"] = str(self.workspace / typed_path(options["cwd"]))
+        return replace(self, options=options)
+
+    def filter_tools(self, observation: Observation) -> Observation:
+        """Without the tools that the host hides from the model."""
+        shown = [
+            tool
+            for tool in observation.tools
+            if (self.enabled_tools is None or tool["name"] in self.enabled_tools)
+            and tool["name"] not in self.disabled_tools
+        ]
+        return replace(observation, tools=tuple(shown))
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    what = "the server's envFile"
+    try:
+        text = decode(read_file(path, what), "INVALID", what)
+    except InvalidInputError as error:
+        raise SourceError(error.message) from None
+    variables = {}
+    for name, double, single, bare in _ASSIGNMENT.findall(re.sub(r"\r\n?", "\n", text)):
+        unescaped = double.replace("\\n", "\n").replace('\\"', '"')
+        variables[name] = unescaped or single or re.split(r"(?:^|\s)#", bare)[0].strip()
+    return variables

@@ -11,9 +11,9 @@ from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox
 from pytest_tool_surface.sources.mcp.session import (
     CAPABILITIES,
     METHOD_NOT_FOUND,
+    McpSession,
     RequestError,
     Send,
-    Session,
     protocol_error,
 )
 from pytest_tool_surface.sources.saved.shapes import invalid, read_tools
@@ -51,7 +51,7 @@ class ListingOptions(NamedTuple):
 
 
 def capture(send: Send, inbox: Inbox, options: ListingOptions) -> Observation:
-    session = Session(send, inbox, options.capabilities)
+    session = McpSession(send, inbox, options.capabilities)
     session.open()
     reader = _Reader(session, options.lists)
     quiet = options.quiet_seconds
@@ -72,7 +72,7 @@ def capture(send: Send, inbox: Inbox, options: ListingOptions) -> Observation:
 
 
 class _Reader:
-    def __init__(self, session: Session, names: tuple[str, ...]) -> None:
+    def __init__(self, session: McpSession, names: tuple[str, ...]) -> None:
         self.first: Lists | None = None
         self._latest: Lists | None = None
         self._session = session
@@ -124,7 +124,7 @@ class _Reader:
         return self._latest
 
 
-def _read_list(session: Session, name: str) -> Entries:
+def _read_list(session: McpSession, name: str) -> Entries:
     # Tools are asked for in any case, since some servers forget to declare them.
     if name != "tools" and not session.offers(name):
         return []
@@ -136,7 +136,7 @@ def _read_list(session: Session, name: str) -> Entries:
     ]
 
 
-def _read_pages(session: Session, method: str, key: str, optional: bool) -> Entries:
+def _read_pages(session: McpSession, method: str, key: str, optional: bool) -> Entries:
     entries: Entries = []
     pages: list[Entries] = []
     page_before: dict[str, Entries] = {}  # By the cursor that came with it.

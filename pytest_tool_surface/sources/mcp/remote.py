@@ -1,13 +1,14 @@
 """A server at a URL: streamable HTTP, or the older HTTP+SSE if the server refuses that."""
 
 import json
+import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Observation
-from pytest_tool_surface.sources.mcp.events import Event, read_events
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
 from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
 from pytest_tool_surface.sources.mcp.session import (
@@ -15,9 +16,10 @@ from pytest_tool_surface.sources.mcp.session import (
     UNSUPPORTED_REVISION,
     protocol_error,
 )
-from pytest_tool_surface.sources.mcp.web import HEADER_VALUE, Response, WebClient
+from pytest_tool_surface.sources.mcp.web import HEADER_VALUE, WebClient, WebResponse
 from pytest_tool_surface.sources.process import Output
 
+_LINE_END = re.compile(rb"\r\n|\r|\n")
 _JSON = "application/json"
 _EVENTS = "text/event-stream"
 _CHECK_ENDPOINT = "check that the URL is an MCP endpoint, which often ends in /mcp or /sse"
@@ -26,6 +28,42 @@ _ENDPOINT_SECONDS = 10.0
 _RESUME_SECONDS = 0.5
 # Ending a session kills the Python SDK's releases from before this revision, for every client.
 _FIRST_SAFE_DELETE = "2025-06-18"
+
+
+class ServerSentEvent(NamedTuple):
+    kind: bytes
+    data: bytes  # Not decoded here: replacing bad bytes would make different texts look the same.
+    id: bytes | None
+    retry_seconds: float | None
+
+
+def read_events(chunks: Iterable[bytes]) -> Iterator[ServerSentEvent]:
+    fields: dict[bytes, bytes] = {}
+    data = bytearray()
+    for line in _lines(chunks):
+        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
+        if name == b"data":
+            data += value.removeprefix(b" ") + b"\n"
+        elif name in (b"event", b"id", b"retry"):
+            fields[name] = value.removeprefix(b" ")
+        elif not line and (fields or data):
+            retry = fields.get(b"retry", b"")
+            seconds = float(retry) / 1000 if retry.isdigit() else None
+            kind = fields.get(b"event") or b"message"
+            yield ServerSentEvent(kind, bytes(data[:-1]), fields.get(b"id"), seconds)
+            fields, data = {}, bytearray()
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    pending, after_return = bytearray(), False
+    for chunk in filter(None, chunks):
+        # A CRLF may be split between two chunks.
+        *ended, rest = _LINE_END.split(chunk.removeprefix(b"\n") if after_return else chunk)
+        after_return = chunk.endswith(b"\r")
+        for piece in ended:
+            yield bytes(pending + piece)
+            pending.clear()
+        pending += rest
 
 
 class _SessionExpiredError(SourceError):
@@ -103,13 +141,13 @@ class _Transport:
                     self._adopt_session(response)
                 self._read_reply(message["id"], response)
 
-    def _adopt_session(self, response: Response) -> None:
+    def _adopt_session(self, response: WebResponse) -> None:
         if session_id := response.header("mcp-session-id"):
             if not HEADER_VALUE.fullmatch(session_id):
                 raise protocol_error("its session id is not printable ASCII")
             self._session = {"mcp-session-id": session_id}
 
-    def _handle_refusal(self, message: Message, response: Response) -> None:
+    def _handle_refusal(self, message: Message, response: WebResponse) -> None:
         if response.status == 404 and "mcp-session-id" in self._session:
             raise _SessionExpiredError(
                 "the server lost the session twice (HTTP 404); "
@@ -132,7 +170,7 @@ class _Transport:
             raise _http_error(response)
         self._inbox.put(reply)
 
-    def _read_reply(self, request_id: int, response: Response) -> None:
+    def _read_reply(self, request_id: int, response: WebResponse) -> None:
         if response.media_type == _EVENTS:
             self._read_stream(request_id, response)
         elif response.media_type == _JSON:
@@ -146,11 +184,11 @@ class _Transport:
                 f"stream; {_CHECK_ENDPOINT}"
             )
 
-    def _read_stream(self, request_id: int, response: Response) -> None:
+    def _read_stream(self, request_id: int, response: WebResponse) -> None:
         """A server may close the stream early, and send the rest when we ask to resume it."""
         last_id, delay, replied = "", _RESUME_SECONDS, False
 
-        def read(stream: Response) -> None:
+        def read(stream: WebResponse) -> None:
             nonlocal last_id, delay, replied
             for event in self._events(stream):
                 last_id = last_id if event.id is None else event.id.decode("latin-1")
@@ -209,17 +247,17 @@ class _Transport:
             self._deliver_events(events)
         raise SourceError("the server closed its event stream; check its log")
 
-    def _deliver_events(self, events: Iterator[Event]) -> None:
+    def _deliver_events(self, events: Iterator[ServerSentEvent]) -> None:
         for event in events:
             if event.kind == b"message":
                 self._inbox.deliver(event.data)
 
-    def _events(self, response: Response) -> Iterator[Event]:
+    def _events(self, response: WebResponse) -> Iterator[ServerSentEvent]:
         for event in read_events(response.chunks):
             self._inbox.count(messages=event.kind != b"message")  # Parsing counts the others.
             yield event
 
-    def _messages(self, response: Response) -> list[Message]:
+    def _messages(self, response: WebResponse) -> list[Message]:
         return self._inbox.parse(b"".join(response.chunks))
 
     def _end_session(self) -> None:
@@ -231,11 +269,11 @@ def _is_request(message: Message) -> bool:
     return "method" in message and "id" in message
 
 
-def _is_stream(response: Response) -> bool:
+def _is_stream(response: WebResponse) -> bool:
     return response.status == 200 and response.media_type == _EVENTS
 
 
-def _http_error(response: Response) -> SourceError:
+def _http_error(response: WebResponse) -> SourceError:
     answer = f"the server answered HTTP {response.status}"
     challenge = response.header("www-authenticate").lower()
     if response.status in (401, 403) and ("bearer" in challenge or "oauth" in challenge):

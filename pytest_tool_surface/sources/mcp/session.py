@@ -52,7 +52,7 @@ def protocol_error(problem: str) -> SourceError:
     return SourceError(f"a reply of the server breaks the protocol: {problem}; fix the server")
 
 
-class Session:
+class McpSession:
     def __init__(self, send: Send, inbox: Inbox, capabilities: Sequence[str]) -> None:
         self.instructions: str | None = None
         self.notifications: Counter[str] = Counter()  # How many came, by method.

@@ -51,7 +51,7 @@ class Origin(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class Response(NamedTuple):
+class WebResponse(NamedTuple):
     url: str  # After redirects.
     raw: HTTPResponse
     chunks: Iterator[bytes]  # Decompressed, and counted against the limit.
@@ -99,7 +99,7 @@ class WebClient:
     @contextmanager
     def request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
-    ) -> Iterator[Response]:
+    ) -> Iterator[WebResponse]:
         """Follows redirects and Retry-After. A network failure is a `SourceError`."""
         # The other redirects would turn a POST into a GET.
         followed = (301, 302, 303, 307, 308) if method == "GET" else (307, 308)
@@ -126,7 +126,7 @@ class WebClient:
     @contextmanager
     def _exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes
-    ) -> Iterator[Response]:
+    ) -> Iterator[WebResponse]:
         connected = False
         try:
             with ExitStack() as stack:
@@ -142,7 +142,7 @@ class WebClient:
                     pair = cookie.partition(";")[0].strip()
                     if HEADER_VALUE.fullmatch(pair):
                         self._cookies[pair.partition("=")[0]] = pair
-                yield Response(url, raw, self._chunks(raw))
+                yield WebResponse(url, raw, self._chunks(raw))
         except (OSError, HTTPException, zlib.error, RuntimeError) as error:
             self._inbox.output.add_line(f"{type(error).__name__}: {error}")
             raise SourceError(_network_problem(error, connected)) from None
@@ -261,7 +261,7 @@ def _open_tunnel(connection: socket.socket, origin: Origin, proxy: SplitResult) 
         )
 
 
-def _retry_delay(response: Response) -> float | None:
+def _retry_delay(response: WebResponse) -> float | None:
     text = response.header("retry-after")
     if response.status in (429, 503):
         with suppress(ValueError, OverflowError):

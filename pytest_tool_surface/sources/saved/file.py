@@ -14,15 +14,14 @@ from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
-from pytest_tool_surface.sources.saved.layouts import is_lock_file, not_an_observation
+from pytest_tool_surface.sources.saved.layouts import is_lock_file, json_values, not_an_observation
 from pytest_tool_surface.sources.saved.reader import (
-    Reader,
+    SavedReader,
     as_invalid_observation,
     as_json,
     reading_options,
 )
 from pytest_tool_surface.sources.saved.shapes import invalid
-from pytest_tool_surface.sources.saved.values import json_values
 from pytest_tool_surface.system.files import read_file, typed_path
 
 MAX_FILES = 16_384
@@ -69,7 +68,7 @@ def find_files(folder: Path, typed: str) -> list[Path]:
 
 
 def observe_files(paths: list[Path], **options: bool) -> Observation:
-    reader, size, only_locks = Reader(**options), 0, True
+    reader, size, only_locks = SavedReader(**options), 0, True
     for number, path in enumerate(paths, 1):
         what = "the source's file" if len(paths) == 1 else "the file"
         try:

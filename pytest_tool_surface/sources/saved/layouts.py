@@ -1,18 +1,41 @@
 """The ways in which people save tools: lists, requests, single definitions and maps by name."""
 
+import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.sources.saved.shapes import INPUT_SCHEMA_KEYS, invalid
-from pytest_tool_surface.sources.saved.values import objects
+from pytest_tool_surface.core.formats.jsontext import decode, parse_json_sequence
+from pytest_tool_surface.sources.saved.shapes import INPUT_SCHEMA_KEYS, invalid, objects
 
+# All but the JSON of an event stream, which is what curl saves of an MCP server's answer.
+_FRAMING = r"(?:data:|(?:event|id|retry)?:[^\r\n]*)"
+_EVENT_STREAM = re.compile(rf"\s*{_FRAMING}")
+_FRAMING_OF_LINE = re.compile(rf"(?<![^\r\n]){_FRAMING}")
 # What marks a request to a model, whose `instructions` are a prompt and not tool text.
 REQUEST_KEYS = frozenset(["model", "modelId", "messages", "input", "contents"])
 # In a list, these tell a request or a response from a tool that has no name.
 _MESSAGE_KEYS = REQUEST_KEYS | {"tools", "jsonrpc"}
 _LIST_KEYS = ("tools", "functions")
 _WRAPPERS = ("function", "custom", "toolSpec")
+
+
+def json_values(data: bytes | str, what: str) -> Iterator[Any]:
+    """Each value in JSON, JSON Lines or an event stream. Raises `InvalidInputError`."""
+    text = decode(data, "INVALID", what) if isinstance(data, bytes) else data.removeprefix("\ufeff")
+    if _EVENT_STREAM.match(text):
+        text = _without_framing(text)
+    return parse_json_sequence(text, "INVALID", what)
+
+
+def _without_framing(stream: str) -> str:
+    # `re.sub` would hold a string for each of what may be millions of lines.
+    kept, end = io.StringIO(), 0
+    for framing in _FRAMING_OF_LINE.finditer(stream):
+        kept.write(stream[end : framing.start()])
+        end = framing.end()
+    return kept.getvalue() + stream[end:]
 
 
 def no_tools() -> SourceError:

@@ -9,11 +9,18 @@ from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import parse_json
+from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.core.surface.observation import Observation, Tool, join_instructions
+from pytest_tool_surface.core.surface.observation import (
+    DIMENSION_KEYS,
+    Dimensions,
+    Observation,
+    Tool,
+    join_instructions,
+)
+from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.sources.saved import layouts
-from pytest_tool_surface.sources.saved.provenance import Provenance, time_of
 from pytest_tool_surface.sources.saved.request_tools import (
     hides_tools,
     refuse_preset,
@@ -21,7 +28,6 @@ from pytest_tool_surface.sources.saved.request_tools import (
 )
 from pytest_tool_surface.sources.saved.requests import Requests
 from pytest_tool_surface.sources.saved.shapes import invalid, read_tools, too_many_tools
-from pytest_tool_surface.sources.saved.values import json_values
 
 # A request may have no tools, and an MCP exchange has other messages than its listing.
 _TOOLLESS_KEYS = layouts.REQUEST_KEYS | {
@@ -30,6 +36,8 @@ _TOOLLESS_KEYS = layouts.REQUEST_KEYS | {
     "method",
     "protocolVersion",
 }
+_LABEL_KEYS = (*DIMENSION_KEYS, "deploymentRevision")
+_MAX_SECONDS = 10**11  # Later than this, the number is not in seconds.
 
 
 class _NotJsonError(Exception):
@@ -37,7 +45,7 @@ class _NotJsonError(Exception):
 
 
 def reading_options(source: Source) -> dict[str, bool]:
-    """The keyword options of `Reader` and the functions below, as a plan's source sets them."""
+    """The keyword options of `SavedReader` and the functions below, from a plan's source."""
     return {
         "include_prompt": "systemPrompt" in source.options.get("include", ()),
         "allow_presets": source.options.get("allowPresets", False),
@@ -52,17 +60,17 @@ def observe_object(value: object, **options: bool) -> Observation:
 
 def observe_text(data: bytes | str, **options: bool) -> Observation:
     with as_invalid_observation():
-        return observe_values(json_values(data, "the text"), **options)
+        return observe_values(layouts.json_values(data, "the text"), **options)
 
 
 def observe_values(values: Iterable[Any], **options: bool) -> Observation:
-    reader = Reader(**options)
+    reader = SavedReader(**options)
     for value in values:
         reader.add(value)
     return reader.observation()
 
 
-class Reader:
+class SavedReader:
     """Gathers saved values into one observation. Every method raises `SourceError`.
 
     The pages of a listing are joined into one list, and so are definitions that stand alone. Each
@@ -78,7 +86,7 @@ class Reader:
     ) -> None:
         self._allow_presets = allow_presets
         self._requests = Requests(include_prompt)
-        self._provenance = Provenance()
+        self._provenance = _Provenance()
         self._instructions: set[str] = set()
         self._single_tools: list[Tool] = []
         self._pages: list[Tool] | None = None  # Of a listing whose last page is still to come.
@@ -95,7 +103,7 @@ class Reader:
                 raise too_many_tools()
         else:
             for message in layouts.messages_in(value):
-                found = self._add_message(message, time_of(message))
+                found = self._add_message(message, _time_of(message))
                 # Beside values that hold lists, one that we do not recognize would pass unread.
                 if not found and _TOOLLESS_KEYS.isdisjoint(message):
                     raise layouts.no_tools()
@@ -221,3 +229,53 @@ def _to_builtin(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, set | frozenset):  # It has no order.
         return list(value)
     raise _NotJsonError(type(value).__name__)
+
+
+def _time_of(message: dict[str, Any]) -> int | None:
+    if "recordedAt" in message:
+        if (time := parse_time(message["recordedAt"])) is None:
+            raise invalid(f"recordedAt must be {TIME_FORM}")
+        return time
+    # LiteLLM logs seconds since the epoch, and its proxy exports a time as text.
+    started = message.get("startTime")
+    if isinstance(started, int | float) and 1 < started < _MAX_SECONDS:
+        return int(started * 1000)
+    return parse_time(started)
+
+
+class _Provenance:
+    """What saved values say about themselves: dimensions, revision and time of recording."""
+
+    def __init__(self) -> None:
+        self._labels: dict[str, Any] | None = None
+        self._last_seen: dict[str, int] = {}  # For each distinct list.
+        self._has_undated_list = False
+
+    def add_labels(self, message: dict[str, Any]) -> None:
+        labels = {key: message[key] for key in _LABEL_KEYS if key in message}
+        if self._labels not in (None, labels):
+            raise invalid(
+                "the observations differ in dimensions or revision; give each its own surface"
+            )
+        self._labels = labels
+
+    def add_time(self, tools: list[Tool], time: int | None) -> None:
+        if time is None:
+            self._has_undated_list = True
+        else:
+            key = repr(tools)
+            self._last_seen[key] = max(time, self._last_seen.get(key, time))
+
+    def apply(self, observation: Observation) -> Observation:
+        """Evidence is as old as the list that has gone unseen for longest."""
+        labels, dimensions = self._labels or {}, None
+        if not (labels or self._last_seen):
+            return observation
+        if labels.keys() & DIMENSION_KEYS:
+            for problem in problems(labels, "manifest", "dimensions"):
+                raise invalid(f"in the observation, {problem.message}")
+            dimensions = Dimensions(*(labels[key] for key in DIMENSION_KEYS))
+        if not isinstance(revision := labels.get("deploymentRevision"), str | None):
+            raise invalid("deploymentRevision must be text")
+        time = None if self._has_undated_list else min(self._last_seen.values(), default=None)
+        return replace(observation, dimensions=dimensions, revision=revision, recorded_at=time)

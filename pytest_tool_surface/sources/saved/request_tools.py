@@ -7,8 +7,7 @@ from typing import Any
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.core.surface.union import ToolUnion
-from pytest_tool_surface.sources.saved.shapes import invalid, read_tools, within
-from pytest_tool_surface.sources.saved.values import objects, without
+from pytest_tool_surface.sources.saved.shapes import invalid, objects, read_tools, within, without
 
 _NOT_DEFINITIONS = (
     *("tool_choice", "capabilities"),

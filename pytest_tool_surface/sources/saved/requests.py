@@ -12,8 +12,7 @@ from pytest_tool_surface.core.surface.observation import (
 )
 from pytest_tool_surface.core.surface.union import Toolsets
 from pytest_tool_surface.sources.saved.declarations import Declarations
-from pytest_tool_surface.sources.saved.shapes import invalid, too_many_tools
-from pytest_tool_surface.sources.saved.values import objects
+from pytest_tool_surface.sources.saved.shapes import invalid, objects, too_many_tools
 
 # Where Gemini's SDK, batch files and logs put the request or its settings.
 _WRAPPERS = ("config", "body", "request", "params", "model_parameters")

@@ -1,18 +1,17 @@
 """Tool lists in every provider's shape, brought to MCP's field names.
 
 Only wrappers and spellings are removed. A field that we do not know stays in the definition, so
-that it is locked too.
+that it is locked too. A hosted tool's credentials are dropped, so they are neither hashed nor kept.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.surface.observation import Tool
-from pytest_tool_surface.sources.saved import credentials
-from pytest_tool_surface.sources.saved.values import without
 
 _SPELLINGS = {
     "inputSchema": ("input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema"),
@@ -25,6 +24,14 @@ _LABELS = ("server_label", "mcp_server_name")
 _FUNCTION_FIELDS = {"name", "description", "annotations", "function", *_SPELLINGS}.union(
     *_SPELLINGS.values()
 )
+_SERVERS = ("mcpServers", "mcp_servers")
+_ALWAYS_DROPPED = re.compile(r"(?i)authorization(_?token)?|((extra|http|custom)_?)?headers")
+_DROPPED_IF_TEXT = re.compile(
+    r"(?i)api_?key(_?string)?|(access|id|refresh|auth|bearer)_?token|client_?secret|password"
+)
+# What is below these describes a tool's arguments, where `headers` may be a parameter's name.
+_SCHEMA = re.compile(r"(?i).*schema|parameters|properties|input_examples|format|spec")
+_URL = re.compile(r"(?i)(https?|wss?)://\S+")
 
 
 def invalid(problem: str) -> SourceError:
@@ -33,6 +40,14 @@ def invalid(problem: str) -> SourceError:
 
 def too_many_tools() -> SourceError:
     return invalid(f"there are more than {MAX_TOOLS} tools; split the surface")
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def without(entry: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in keys}
 
 
 def read_tools(entries: Any) -> list[Tool]:
@@ -69,7 +84,7 @@ def _tools(entry: Any, number: int) -> Iterator[Tool]:
     elif kind in ("function", "custom") and isinstance(entry.get(kind), dict):
         yield _named(_respell(_unwrap(entry, kind)), number)
     elif "name" in entry or isinstance(kind, str):
-        yield _named(_respell(credentials.drop_from_typed(entry)), number)
+        yield _named(_respell(_hosted_without_credentials(entry)), number)
     elif isinstance(entry.get("toolSpec"), dict):
         tool = _unwrap(entry, "toolSpec")
         schema = tool.get("inputSchema")
@@ -97,10 +112,8 @@ def _keyed_tools(entry: dict[str, Any], number: int) -> Iterator[Tool]:
             continue
         if key in _DECLARATIONS:
             yield from read_tools(value)
-        elif key in credentials.SERVERS or (
-            isinstance(value, dict) and key not in _FUNCTION_FIELDS
-        ):
-            yield {"name": f"<{key}>", "settings": credentials.drop_from_settings(value)}
+        elif key in _SERVERS or (isinstance(value, dict) and key not in _FUNCTION_FIELDS):
+            yield {"name": f"<{key}>", "settings": _without_credentials(value)}
         else:
             raise invalid(f"entry {number} of the list has no name and no type")
 
@@ -129,3 +142,34 @@ def _named(tool: Tool, number: int) -> Tool:
     if not isinstance(tool.get("name"), str) or not tool["name"]:
         raise invalid(f"entry {number} of the list has no name")
     return tool
+
+
+def _hosted_without_credentials(entry: dict[str, Any]) -> dict[str, Any]:
+    """A function is left as it is: the model sees all of it, so a credential there is a fault."""
+    if entry.get("type") in (None, "function", "custom"):
+        return entry
+    kept: dict[str, Any] = _without_credentials(entry)
+    return kept
+
+
+def _without_credentials(value: Any) -> Any:
+    """A hosted tool's settings without their credentials, at any depth and for any provider."""
+    if isinstance(value, str):
+        # Imported here, because few lists have settings.
+        from pytest_tool_surface.core.surface.secret_settings import mask_url
+
+        return mask_url(value) if _URL.fullmatch(value) else value
+    if isinstance(value, list):
+        return [_without_credentials(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {
+        key: member if _SCHEMA.fullmatch(key) else _without_credentials(member)
+        for key, member in value.items()
+        if not _ALWAYS_DROPPED.fullmatch(key)
+        and not (isinstance(member, str) and _DROPPED_IF_TEXT.fullmatch(key))
+    }
+    # Which secret a container may use, and where, stays locked.
+    if secrets := objects(kept.get("domain_secrets")):
+        kept["domain_secrets"] = [without(secret, ["value"]) for secret in secrets]
+    return kept

@@ -16,9 +16,9 @@ from urllib.parse import unquote
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.times import parse_time
+from pytest_tool_surface.sources.saved.layouts import json_values
 from pytest_tool_surface.sources.saved.request_tools import refuse_stored_prompt
-from pytest_tool_surface.sources.saved.shapes import invalid
-from pytest_tool_surface.sources.saved.values import json_values, objects
+from pytest_tool_surface.sources.saved.shapes import invalid, objects
 
 _HANDSHAKES = ("initialize", "server/discover")
 _TOOLS_KEY = re.compile(r'(?:"|%22)(?:tools|functions|toolConfig)\\?(?:"|%22)')

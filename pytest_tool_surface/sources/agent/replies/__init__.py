@@ -4,17 +4,10 @@ import re
 from collections.abc import Callable
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from pytest_tool_surface.sources.agent.replies import (
-    anthropic,
-    bedrock,
-    cohere,
-    gemini,
-    ollama,
-    openai,
-)
-from pytest_tool_surface.sources.agent.replies.wire import MODEL, Json, Response, Turn, as_json
+from pytest_tool_surface.sources.agent.replies import anthropic, gemini, openai
+from pytest_tool_surface.sources.agent.replies.wire import MODEL, Json, ModelTurn, Response, as_json
 
-Api = Callable[[Json, Turn], Response]
+Api = Callable[[Json, ModelTurn], Response]
 
 TOKEN_PATH = "/stand-in/token"
 
@@ -25,15 +18,15 @@ _BY_SUFFIX: dict[str, Api] = {
     ":generateContent": gemini.generate,
     ":streamGenerateContent": gemini.generate_array,
     "/interactions": gemini.interactions,
-    "/converse": bedrock.converse,
-    "/converse-stream": bedrock.converse_stream,
-    "/api/chat": ollama.chat,
-    "/v2/chat": cohere.chat,
+    "/converse": anthropic.converse,
+    "/converse-stream": anthropic.converse_stream,
+    "/api/chat": openai.ollama_chat,
+    "/v2/chat": openai.cohere_chat,
 }
 # These carry each model maker's own body, and Anthropic's is the one that we know.
 _RAW_BY_SUFFIX: dict[str, Api] = {
     "/invoke": anthropic.messages,
-    "/invoke-with-response-stream": bedrock.invoke_stream,
+    "/invoke-with-response-stream": anthropic.invoke_stream,
     ":rawPredict": anthropic.messages,
     ":streamRawPredict": anthropic.messages,
 }
@@ -63,7 +56,7 @@ def preliminary(method: str, target: str) -> Response | None:
         counts = dict.fromkeys(["input_tokens", "inputTokens", "totalTokens"], 1)
         return as_json({"object": "response.input_tokens", **counts})
     if path.endswith("/api/show"):
-        return as_json(ollama.MODEL_DETAILS)
+        return as_json(openai.OLLAMA_MODEL_DETAILS)
     if method == "GET" and path.endswith(("/models", "/api/tags")):
         models = [_model(MODEL)]
         return as_json({"object": "list", "data": models, "models": models, "has_more": False})

@@ -1,24 +1,33 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages, and Amazon Bedrock, which serves them beside its own Converse."""
 
+import base64
 import json
+import struct
+import zlib
+from collections.abc import Iterable
 
 from pytest_tool_surface.sources.agent.replies.wire import (
     MODEL,
     Json,
+    ModelTurn,
     Response,
-    Turn,
     as_events,
     as_json,
 )
 
+_CONVERSE_METADATA = {
+    "usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2},
+    "metrics": {"latencyMs": 1},
+}
 
-def messages(body: Json, turn: Turn) -> Response:
+
+def messages(body: Json, turn: ModelTurn) -> Response:
     if body.get("stream"):
-        return as_events(message_events(body, turn))
+        return as_events(_message_events(body, turn))
     return as_json(_message(body, turn))
 
 
-def message_events(body: Json, turn: Turn) -> list[Json]:
+def _message_events(body: Json, turn: ModelTurn) -> list[Json]:
     message = _message(body, turn)
     [block] = message["content"]
     if turn.call:
@@ -37,7 +46,7 @@ def message_events(body: Json, turn: Turn) -> list[Json]:
     ]
 
 
-def _message(body: Json, turn: Turn) -> Json:
+def _message(body: Json, turn: ModelTurn) -> Json:
     block: Json = {"type": "text", "text": turn.text}
     if call := turn.call:
         block = {
@@ -56,3 +65,56 @@ def _message(body: Json, turn: Turn) -> Json:
         "stop_sequence": None,
         "usage": {"input_tokens": 1, "output_tokens": 1},
     }
+
+
+def converse(_: Json, turn: ModelTurn) -> Response:
+    block: Json = {"text": turn.text}
+    if call := turn.call:
+        block = {
+            "toolUse": {"toolUseId": turn.id("tooluse"), "name": call.name, "input": call.arguments}
+        }
+    output = {"message": {"role": "assistant", "content": [block]}}
+    return as_json({"output": output, **_stop(turn), **_CONVERSE_METADATA})
+
+
+def converse_stream(_: Json, turn: ModelTurn) -> Response:
+    events: dict[str, Json] = {"messageStart": {"role": "assistant"}}
+    delta: Json = {"text": turn.text}
+    if call := turn.call:
+        start = {"toolUse": {"toolUseId": turn.id("tooluse"), "name": call.name}}
+        events["contentBlockStart"] = {"contentBlockIndex": 0, "start": start}
+        delta = {"toolUse": {"input": json.dumps(call.arguments)}}
+    events |= {
+        "contentBlockDelta": {"contentBlockIndex": 0, "delta": delta},
+        "contentBlockStop": {"contentBlockIndex": 0},
+        "messageStop": _stop(turn),
+        "metadata": _CONVERSE_METADATA,
+    }
+    return _frames(events.items())
+
+
+def invoke_stream(body: Json, turn: ModelTurn) -> Response:
+    events = [json.dumps(event).encode() for event in _message_events(body, turn)]
+    return _frames(("chunk", {"bytes": base64.b64encode(event).decode()}) for event in events)
+
+
+def _stop(turn: ModelTurn) -> Json:
+    return {"stopReason": "tool_use" if turn.call else "end_turn"}
+
+
+def _frames(events: Iterable[tuple[str, Json]]) -> Response:
+    content = b"".join(_frame(kind, json.dumps(event).encode()) for kind, event in events)
+    return Response("application/vnd.amazon.eventstream", content)
+
+
+def _frame(kind: str, payload: bytes) -> bytes:
+    """One message of an AWS event stream: two lengths, a checksum, headers, payload, a checksum."""
+    fields = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    string_type = 7
+    headers = b"".join(
+        bytes([len(name), *name.encode(), string_type, 0, len(value), *value.encode()])
+        for name, value in fields.items()
+    )
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))

@@ -5,26 +5,26 @@ import json
 from pytest_tool_surface.sources.agent.replies.wire import (
     MODEL,
     Json,
+    ModelTurn,
     Response,
-    Turn,
     as_events,
     as_json,
 )
 
 
-def generate(_: Json, turn: Turn) -> Response:
+def generate(_: Json, turn: ModelTurn) -> Response:
     return as_json(_candidates(turn))
 
 
-def generate_array(_: Json, turn: Turn) -> Response:
+def generate_array(_: Json, turn: ModelTurn) -> Response:
     return as_json([_candidates(turn)])
 
 
-def generate_events(_: Json, turn: Turn) -> Response:
+def generate_events(_: Json, turn: ModelTurn) -> Response:
     return as_events([_candidates(turn)])
 
 
-def _candidates(turn: Turn) -> Json:
+def _candidates(turn: ModelTurn) -> Json:
     part: Json = {"text": turn.text}
     if turn.call:
         part = {"functionCall": {"name": turn.call.name, "args": turn.call.arguments}}
@@ -37,7 +37,7 @@ def _candidates(turn: Turn) -> Json:
     }
 
 
-def interactions(body: Json, turn: Turn) -> Response:
+def interactions(body: Json, turn: ModelTurn) -> Response:
     head = {"id": turn.id("interaction"), "model": body.get("model", MODEL)}
     if call := turn.call:
         empty: Json = {

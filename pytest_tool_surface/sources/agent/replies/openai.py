@@ -1,24 +1,31 @@
-"""OpenAI's Chat Completions and Responses."""
+"""OpenAI's Chat Completions and Responses, and the similar chat APIs of Cohere and Ollama."""
 
 import json
 
 from pytest_tool_surface.sources.agent.replies.wire import (
     MODEL,
     Json,
+    ModelTurn,
     Response,
-    Turn,
     as_events,
     as_json,
 )
 
+# Ollama's clients ask whether a model can call tools before they send any.
+OLLAMA_MODEL_DETAILS = {
+    "capabilities": ["completion", "tools"],
+    "template": "{{ .Tools }}",
+    "model_info": {},
+}
 
-def chat(body: Json, turn: Turn) -> Response:
+
+def chat(body: Json, turn: ModelTurn) -> Response:
     head = {"id": turn.id("chatcmpl"), "created": 1, "model": body.get("model", MODEL)}
     usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
     message: Json = {"role": "assistant", "content": turn.text}
     finish = "stop"
     if turn.call:
-        call = function_call(turn) | ({"index": 0} if body.get("stream") else {})
+        call = _function_call(turn) | ({"index": 0} if body.get("stream") else {})
         message, finish = message | {"content": None, "tool_calls": [call]}, "tool_calls"
     if not body.get("stream"):
         choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -31,13 +38,13 @@ def chat(body: Json, turn: Turn) -> Response:
     return as_events(chunks, last="data: [DONE]\n\n")
 
 
-def function_call(turn: Turn) -> Json:
+def _function_call(turn: ModelTurn) -> Json:
     assert turn.call is not None
     function = {"name": turn.call.name, "arguments": json.dumps(turn.call.arguments)}
     return {"id": turn.id("call"), "type": "function", "function": function}
 
 
-def responses(body: Json, turn: Turn) -> Response:
+def responses(body: Json, turn: ModelTurn) -> Response:
     item, item_events = _call_item(turn) if turn.call else _text_item(turn)
     response = {
         "id": turn.id("resp"),
@@ -75,7 +82,7 @@ def responses(body: Json, turn: Turn) -> Response:
     )
 
 
-def _text_item(turn: Turn) -> tuple[Json, dict[str, Json]]:
+def _text_item(turn: ModelTurn) -> tuple[Json, dict[str, Json]]:
     """An output item, and the events that stream its content."""
     part = {"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}
     item = {"id": turn.id("msg"), "type": "message", "role": "assistant", "status": "completed"}
@@ -88,9 +95,9 @@ def _text_item(turn: Turn) -> tuple[Json, dict[str, Json]]:
     }
 
 
-def _call_item(turn: Turn) -> tuple[Json, dict[str, Json]]:
+def _call_item(turn: ModelTurn) -> tuple[Json, dict[str, Json]]:
     assert turn.call is not None
-    function = function_call(turn)["function"]
+    function = _function_call(turn)["function"]
     item = {"id": turn.id("fc"), "call_id": turn.id("call"), "type": "function_call", **function}
     if turn.call.namespace:
         item["namespace"] = turn.call.namespace
@@ -99,3 +106,49 @@ def _call_item(turn: Turn) -> tuple[Json, dict[str, Json]]:
         "function_call_arguments.delta": {**place, "delta": function["arguments"]},
         "function_call_arguments.done": {**place, **function},
     }
+
+
+def cohere_chat(body: Json, turn: ModelTurn) -> Response:
+    tokens = {"input_tokens": 1, "output_tokens": 1}
+    end = {
+        "finish_reason": "TOOL_CALL" if turn.call else "COMPLETE",
+        "usage": {"tokens": tokens, "billed_units": tokens},
+    }
+    if turn.call:
+        kind, key, part = "tool-call", "tool_calls", _function_call(turn)
+        empty = part | {"function": part["function"] | {"arguments": ""}}
+        delta = {"function": {"arguments": part["function"]["arguments"]}}
+    else:
+        kind, key, part = "content", "content", {"type": "text", "text": turn.text}
+        empty, delta = part | {"text": ""}, part
+    if not body.get("stream"):
+        return as_json(
+            {"id": turn.id("chat"), "message": {"role": "assistant", key: [part]}, **end}
+        )
+    events: list[Json] = [
+        {
+            "type": "message-start",
+            "id": turn.id("chat"),
+            "delta": {"message": {"role": "assistant"}},
+        },
+        {"type": f"{kind}-start", "index": 0, "delta": {"message": {key: empty}}},
+        {"type": f"{kind}-delta", "index": 0, "delta": {"message": {key: delta}}},
+        {"type": f"{kind}-end", "index": 0},
+        {"type": "message-end", "delta": end},
+    ]
+    return as_events(events, last="data: [DONE]\n\n")
+
+
+def ollama_chat(body: Json, turn: ModelTurn) -> Response:
+    head = {"model": body.get("model", MODEL), "created_at": "1970-01-01T00:00:00Z"}
+    end = {"done": True, "done_reason": "stop", "prompt_eval_count": 1, "eval_count": 1}
+    empty = {"role": "assistant", "content": ""}
+    message: Json = {**empty, "content": turn.text}
+    if turn.call:
+        function = {"name": turn.call.name, "arguments": turn.call.arguments}
+        message = {**empty, "tool_calls": [{"id": turn.id("call"), "function": function}]}
+    if body.get("stream") is False:  # Ollama streams by default.
+        return as_json({**head, "message": message, **end})
+    lines = [{**head, "message": message, "done": False}, {**head, "message": empty, **end}]
+    content = "".join(json.dumps(line) + "\n" for line in lines)
+    return Response("application/x-ndjson", content.encode())

@@ -17,7 +17,7 @@ class ToolCall(NamedTuple):
     namespace: str | None = None
 
 
-class Turn(NamedTuple):
+class ModelTurn(NamedTuple):
     """Text, or else one tool call."""
 
     number: int

@@ -7,8 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.sources.agent.capture import Capture
-from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.model import Model, RequestRecorder
 from pytest_tool_surface.sources.agent.route import Route
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
@@ -48,7 +47,7 @@ def test_any_request_is_answered_or_refused(target, body, step, schema):
         body |= {"tools": [{"name": step, "input_schema": schema}]}
     elif step is not None:
         body |= {"tools": [], "format": schema}
-    capture = Capture(Source(SOURCE_TYPES["command"], ()), Context(Path()))
+    capture = RequestRecorder(Source(SOURCE_TYPES["command"], ()), Context(Path()))
     route = Route([step] if step else [])
     model = Model(lambda request: bool(capture.add(request)), route, Output(), close_on_fault=True)
     response = model.answer("POST", target, json.dumps(body).encode())

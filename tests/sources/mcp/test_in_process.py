@@ -59,7 +59,7 @@ def test_an_exception_is_named_without_its_text():
         yield {}[MARKER]
 
     fault = fault_of(observe, shop(lifespan=lifespan))
-    assert "raised KeyError at test_mcp_in_process.py" in fault.message
+    assert "raised KeyError at test_in_process.py" in fault.message
     assert MARKER in fault.output
 
 

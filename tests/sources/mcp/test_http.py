@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from pytest_tool_surface.sources.mcp.events import read_events
+from pytest_tool_surface.sources.mcp.remote import read_events
 from tests.sources.programs import MARKER, fault_of, names, observe_mcp
 from tests.sources.web import HELLO, Handler, scripted_server, sdk_server
 
@@ -190,7 +190,7 @@ def test_an_sdk_server_that_has_only_the_stateless_revision(monkeypatch):
     def refused(self):
         raise session.RequestError("initialize", {"code": -32022})
 
-    monkeypatch.setattr(session.Session, "_initialize", refused)
+    monkeypatch.setattr(session.McpSession, "_initialize", refused)
     server = MCPServer("shop", instructions="Be brief.")
     server.add_tool(lambda order: "", name="refund")
     with sdk_server(server) as url:
