@@ -59,7 +59,7 @@ def choices(own: Settings) -> list[Choice]:
         [now["scoring"]["weights"]["gamma"], 1, 1.5, 2.5],
         [None, 1, 1.5, 2],
     ]
-    return [Choice(*each) for each in product(*map(dict.fromkeys, axes))]
+    return [Choice(*values) for values in product(*map(dict.fromkeys, axes))]
 
 
 def measure(blocks: Sequence[Block], settings: Settings) -> Figures:
@@ -76,9 +76,11 @@ def measure(blocks: Sequence[Block], settings: Settings) -> Figures:
                 left.append(ANSWER_WITHIN)
             labels[block.session] = block.label
             labelled += 1
-            agreed += block.label == step.reading.band
+            if block.label == step.reading.band:
+                agreed += 1
         if step.decision.signal:
-            false_alarms += block.label == "spec"
+            if block.label == "spec":
+                false_alarms += 1
             answered, left = answered + len(left), []
         waiting[block.session] = left
     return Figures(onsets, answered, false_alarms, agreed / max(1, labelled))
@@ -93,6 +95,8 @@ def undecided(ranking: Sequence[Trial]) -> Iterator[str]:
     best, figures = ranking[0]
     for name, value in best._asdict().items():
         if all(
-            other == figures for each, other in ranking if each._replace(**{name: value}) == best
+            other == figures
+            for choice, other in ranking
+            if choice._replace(**{name: value}) == best
         ):
             yield name

@@ -1,4 +1,4 @@
-"""One session's blocks in, one step out for each. No I/O and no clock, and no text is kept."""
+"""Turns each block of one session into a step. It has no I/O or clock, and keeps no text."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

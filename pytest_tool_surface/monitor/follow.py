@@ -117,7 +117,7 @@ class Follower:
             taken = {name for other in self._logs.values() for name in other.names.values()}
             folder = path.parent.parent if path.parent.name == session_id else path.parent
             names = (session_id, f"{session_id} ({folder.name})", f"{session_id} ({path.parent})")
-            name = next((each for each in names if each not in taken), names[-1])
+            name = next((option for option in names if option not in taken), names[-1])
             log.names[session_id] = name.encode("utf-8", "replace").decode()
         return log.names[session_id]
 

@@ -42,7 +42,7 @@ class Escalation:
 
     def decide(self, reading: Reading, now: float, settings: Settings) -> EscalationOutcome:
         intervention = settings["intervention"]
-        hits = [each for each in settings["threshold"]["trigger"] if _hit(each, reading, settings)]
+        hits = [rule for rule in settings["threshold"]["trigger"] if _hit(rule, reading, settings)]
         matched = [trigger["type"] for trigger in hits]
         if not intervention["enabled"] or self._recovered(reading, settings["threshold"]):
             self.clear()

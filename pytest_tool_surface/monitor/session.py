@@ -55,7 +55,7 @@ class LiveSession:
         return now if self._last is None else self._last.timestamp + now - self._stepped_at
 
     def unanswered(self) -> list[dict[str, Any]]:
-        return [each for each in self.interventions if each["status"] == "sent"]
+        return [record for record in self.interventions if record["status"] == "sent"]
 
     def summary(self) -> dict[str, Any]:
         reading = self._last.reading if self._last else None

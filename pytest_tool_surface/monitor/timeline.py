@@ -40,8 +40,8 @@ def _interventions(summary: Summary, settings: Settings) -> list[tuple[str, str]
     if not settings["intervention"]["enabled"]:
         return [("interventions", "off (--interventions shows what would have been sent)")]
     rows = [("interventions", ", ".join(f"{level} {summary.levels[level]}" for level in LEVELS))]
-    for each in summary.interventions[:_LISTED]:
-        rows.append(("", f"{each['level']} at block {each['sequence']} ({each['reason']})"))
+    for sent in summary.interventions[:_LISTED]:
+        rows.append(("", f"{sent['level']} at block {sent['sequence']} ({sent['reason']})"))
     if (more := summary.levels.total() - _LISTED) > 0:
         rows.append(("", f"and {more:,} more; --json has them all"))
     return rows
@@ -55,9 +55,9 @@ def _timeline(summary: Summary, width: int, bars: str) -> list[tuple[str, str]]:
     rows = [("ratio 0 to 1", "".join(curve)), ("band", "".join(_LETTERS[p.band] for p in shown))]
     if summary.interventions:
         marks, ends = [" "] * len(shown), [points[-1].sequence for points in groups]
-        for each in summary.interventions:
-            column = min(bisect_left(ends, each["sequence"]), len(marks) - 1)
-            marks[column] = max(marks[column], each["level"][1])
+        for sent in summary.interventions:
+            column = min(bisect_left(ends, sent["sequence"]), len(marks) - 1)
+            marks[column] = max(marks[column], sent["level"][1])
         rows.append(("level sent", "".join(marks)))
     blocks = group * summary.stride
     scale = "one block" if blocks == 1 else f"the worst of {blocks:,} blocks"

@@ -41,8 +41,8 @@ def read_trajectory(path: Path, root: Path) -> Trajectory:
     if "settings" in content:
         own = read_own(folder / typed_path(content["settings"]))
     else:
-        folders = [folder, *(each for each in folder.parents if each.is_relative_to(root))]
-        found = [each / SETTINGS_FILE for each in folders if (each / SETTINGS_FILE).exists()]
+        folders = [folder, *(parent for parent in folder.parents if parent.is_relative_to(root))]
+        found = [place / SETTINGS_FILE for place in folders if (place / SETTINGS_FILE).exists()]
         own = read_own(found[0]) if found else {}
     logs: dict[str, Path | None] = {}
     for entry in [content["logs"]] if isinstance(content["logs"], str) else content["logs"]:
@@ -81,7 +81,7 @@ def judge(trajectory: Trajectory, name: str) -> str | None:
         judged[reading.band] += 1
         if reading.band not in allowed:
             first = step.sequence if first is None else first
-            peak = max(peak or reading, reading, key=lambda each: each.ratio or 0)
+            peak = max(peak or reading, reading, key=lambda candidate: candidate.ratio or 0)
     if peak:
         beyond = ", ".join(
             f"{b} {count}" for b, count in judged.items() if count and b not in allowed

@@ -1,1 +1,1 @@
-"""Recorders: each turns something that runs, or was saved, into observations."""
+"""Sources turn something that runs, or was saved, into observations. `registry` lists them."""

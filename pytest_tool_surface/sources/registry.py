@@ -9,8 +9,8 @@ _PROGRAM = ("cwd", "env", "timeout")
 _MCP = ("capabilities", "waitForChanges")
 
 SOURCE_TYPES = {
-    each.kind: each
-    for each in (
+    source_type.kind: source_type
+    for source_type in (
         SourceType("file", "saved.file", options=("allowPresets",), includes=("systemPrompt",)),
         SourceType(
             "fixture",

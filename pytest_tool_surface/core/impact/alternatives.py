@@ -24,9 +24,9 @@ class Shapes:
         key = tuple(map(id, nodes))
         if key not in self._known:
             shapes = []
-            for each in self._expand(nodes, ()):
-                self.budget.spend(sum(_weight(node) for node in each))
-                shapes.append(Shape(each))
+            for alternative in self._expand(nodes, ()):
+                self.budget.spend(sum(_weight(node) for node in alternative))
+                shapes.append(Shape(alternative))
             self._known[key] = nodes, [shape for shape in shapes if shape.types]
         return self._known[key][1]
 
@@ -38,11 +38,11 @@ class Shapes:
             for options in self._options(node, (*enclosing, id(node))):
                 self.budget.spend(len(alternatives) * len(options))
                 alternatives = [known + option for known in alternatives for option in options]
-                if any(len(each) > _MAX_NODES for each in alternatives):
+                if any(len(alternative) > _MAX_NODES for alternative in alternatives):
                     raise Undecidable("it is too complex")
         # Without repeats, a recursive schema has only finitely many combinations of nodes.
         self.budget.spend(sum(map(len, alternatives)))
-        return [tuple({id(node): node for node in each}.values()) for each in alternatives]
+        return [tuple({id(node): node for node in way}.values()) for way in alternatives]
 
     def _options(self, node: Node, enclosing: tuple[int, ...]) -> Iterator[list[Nodes]]:
         yield [(node,)]
@@ -52,7 +52,8 @@ class Shapes:
             yield self._expand(tuple(node["allOf"]), enclosing)
         for keyword in ("anyOf", "oneOf"):
             if keyword in node:
-                yield [way for each in node[keyword] for way in self._expand((each,), enclosing)]
+                branches = node[keyword]
+                yield [way for branch in branches for way in self._expand((branch,), enclosing)]
 
     def admits(self, shape: Shape, value: Any) -> bool | None:
         """Whether the value fits, apart from the shape's opaque rules. None if undecided."""
@@ -77,10 +78,10 @@ class Shapes:
         if kind == "string":
             verdicts = [self._matches(pattern, value) for pattern in shape.patterns]
         elif kind == "array":
-            verdicts = [self._fits(shape.item(index), each) for index, each in enumerate(value)]
+            verdicts = [self._fits(shape.item(index), item) for index, item in enumerate(value)]
             verdicts.append(not shape.unique or len(set(map(value_key, value))) == len(value))
         else:
-            verdicts = [self._fits(shape.member(name), each) for name, each in value.items()]
+            verdicts = [self._fits(shape.member(name), member) for name, member in value.items()]
             verdicts.append(shape.required.keys() <= value.keys())
         return False if False in verdicts else None if None in verdicts else True
 
@@ -113,13 +114,13 @@ class Shapes:
     def fits_one_at_most(self, shape: Shape, kind: str, branches: list[Node]) -> bool:
         """Whether no value of the shape fits two branches, so that `oneOf` means `anyOf`."""
         if id(branches) not in self._are_distinct_values:
-            listed = [each.values for branch in branches for each in self.of((branch,))]
+            listed = [option.values for branch in branches for option in self.of((branch,))]
             keys = [key for values in listed for key in values or ()]
             self._are_distinct_values[id(branches)] = all(listed) and len(set(keys)) == len(keys)
         if self._are_distinct_values[id(branches)]:
             return True
         overlaps = (
-            any(not self.are_disjoint(shape, each, kind) for each in self.of((branch,)))
+            any(not self.are_disjoint(shape, option, kind) for option in self.of((branch,)))
             for branch in branches
         )
         return sum(overlaps) <= 1

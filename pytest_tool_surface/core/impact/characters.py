@@ -36,7 +36,7 @@ def compare_characters(path: str, old: Any, new: Any) -> Iterator[Reason]:
         return
     added = found - _count(old)
     for kind in ("invisible", "look-alike"):
-        points = [f"U+{ord(char):04X}" for each, char in added if each == kind]
+        points = [f"U+{ord(char):04X}" for char_kind, char in added if char_kind == kind]
         if points:
             listed = ", ".join(points[:_SHOWN]) + (" and others" if len(points) > _SHOWN else "")
             yield Reason("escalation", path, f"There are new {kind} characters: {listed}.")

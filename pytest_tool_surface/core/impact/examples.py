@@ -112,15 +112,15 @@ class _Sampler:
             elif kind in ("integer", "fraction"):
                 yield from _numbers(shape, targets)
             elif kind == "array":
-                yield from (each for each in self._arrays(shape, targets) if each is not None)
+                yield from (array for array in self._arrays(shape, targets) if array is not None)
             elif kind == "object":
-                yield from (each for each in self._objects(shape, targets) if each is not None)
+                yield from (value for value in self._objects(shape, targets) if value is not None)
             else:
                 yield from [True, False] if kind == "boolean" else [None]
 
     def _strings(self, shape: Shape, targets: Sequence[Shape]) -> Iterator[str]:
         formats = [rule.value for rule in shape.opaque("string") if rule.keyword == "format"]
-        yield from (_FORMATS[each] for each in formats if each in _FORMATS)
+        yield from (_FORMATS[name] for name in formats if name in _FORMATS)
         yield from ("example", "other")
         least, most = shape.size("string")
         # The empty string is the least convincing example, so it comes last.
@@ -183,13 +183,13 @@ class _Sampler:
 def _sizes(shape: Shape, targets: Sequence[Shape], kind: str) -> list[int]:
     """The least size that the shape allows, and those just past the targets' greatest."""
     greatest = (target.size(kind)[1] for target in targets)
-    return [shape.size(kind)[0], *(int(each) + 1 for each in greatest if each != math.inf)]
+    return [shape.size(kind)[0], *(int(size) + 1 for size in greatest if size != math.inf)]
 
 
 def _numbers(shape: Shape, targets: Sequence[Shape]) -> Iterator[float]:
-    bounds = [bound.value for each in (*targets, shape) for bound in (each.minimum, each.maximum)]
+    bounds = [bound.value for side in (*targets, shape) for bound in (side.minimum, side.maximum)]
     step = math.prod(shape.multiples)
-    for anchor in (1, *(each for each in bounds if abs(each) < 1e18)):
+    for anchor in (1, *(bound for bound in bounds if abs(bound) < 1e18)):
         with suppress(ArithmeticError):
             nearest = round(anchor / step) if shape.multiples else math.floor(anchor)
             yield from ((nearest + offset) * step for offset in (0, 1, -1, 2, -2, 3))

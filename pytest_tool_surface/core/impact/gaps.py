@@ -9,6 +9,7 @@ from pytest_tool_surface.core.impact.budget import Budget, Undecidable
 from pytest_tool_surface.core.impact.model import list_values, shorten, show
 from pytest_tool_surface.core.impact.nodes import TYPES
 from pytest_tool_surface.core.impact.shapes import Bound, OpaqueRule, Shape, is_multiple
+from pytest_tool_surface.core.plurals import plural
 
 _TYPE_NAMES = {
     "string": "a string",
@@ -72,7 +73,7 @@ def type_rule(shapes: Sequence[Shape]) -> str | None:
 
 
 def opaque_gap(source: Shape, target: Shape, kind: str, rule: OpaqueRule) -> Gap:
-    before = [each for each in source.opaque(kind) if each.keyword == rule.keyword]
+    before = [known for known in source.opaque(kind) if known.keyword == rule.keyword]
     rules = _opaque_rule(before[0]) if before else None, _opaque_rule(rule)
     return Gap(rule.keyword, source, [target], *rules, certain=False)
 
@@ -89,7 +90,7 @@ def _opaque_rule(rule: OpaqueRule) -> str:
 
 def _size_gaps(source: Shape, target: Shape, kind: str) -> Iterator[Gap]:
     def rule(words: str, size: float) -> str:
-        return f"have {words} {size} {_UNITS[kind]}{'' if size == 1 else 's'}"
+        return f"have {words} {plural(int(size), _UNITS[kind])}"
 
     (least, most), (target_least, target_most) = source.size(kind), target.size(kind)
     if target_least > (max(least, len(source.required)) if kind == "object" else least):
@@ -108,14 +109,14 @@ def _number_gaps(source: Shape, target: Shape, kind: str) -> Iterator[Gap]:
         raised = target.minimum > source.minimum
         lowered = _negated(target.maximum) > _negated(source.maximum)
     if raised:
-        rules = (_bound(each.minimum, "at least", "more than") for each in (source, target))
-        yield Gap("minimum", source, [target], next(rules), next(rules))
+        was, now = (_bound(side.minimum, "at least", "more than") for side in (source, target))
+        yield Gap("minimum", source, [target], was, now)
     if lowered:
-        rules = (_bound(each.maximum, "at most", "less than") for each in (source, target))
-        yield Gap("maximum", source, [target], next(rules), next(rules))
+        was, now = (_bound(side.maximum, "at most", "less than") for side in (source, target))
+        yield Gap("maximum", source, [target], was, now)
     known = [*source.multiples, 1] if kind == "integer" else source.multiples
     for factor in target.multiples:
-        if not any(is_multiple(each, factor) for each in known):
+        if not any(is_multiple(step, factor) for step in known):
             before = f"be a multiple of {source.multiples[0]}" if source.multiples else None
             yield Gap("multipleOf", source, [target], before, f"be a multiple of {factor}")
 

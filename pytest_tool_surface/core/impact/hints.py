@@ -59,7 +59,7 @@ def compare_title(path: str, old: Any, new: Any) -> Reason:
 
 def _compare_hint(key: str, before: dict[str, Any], after: dict[str, Any]) -> Reason:
     path, claim = f"annotations.{key}", _HINTS[key].claim
-    was, now = (show(each[key]) if key in each else "unset" for each in (before, after))
+    was, now = (show(hints[key]) if key in hints else "unset" for hints in (before, after))
     change = f"`{key}` changed from {was} to {now}"
     was_safe, is_safe = _is_safe(key, before), _is_safe(key, after)
     if key == "destructiveHint" and after.get(key) is True:

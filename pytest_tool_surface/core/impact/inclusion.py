@@ -77,7 +77,9 @@ class Inclusion:
         answer: bool | Gap = False
         key = value_key(value)
         self._budget.spend(len(targets) // 8)
-        for target in (each for each in targets if each.values is None or key in each.values):
+        for target in targets:
+            if target.values is not None and key not in target.values:
+                continue
             verdict = self._shapes.admits(target, value)
             if verdict is None:
                 answer = Gap("unknown", source, targets, certain=False)
@@ -95,7 +97,7 @@ class Inclusion:
         related = targets
         if len(targets) > 1 or len(sources) > 1:
             related = [t for t in targets if not self._shapes.are_disjoint(source, t, kind)]
-        peers = sum(kind in each.types for each in sources)
+        peers = sum(kind in shape.types for shape in sources)
         if not related and (len(targets) > 1 or peers > 1):
             return [Gap("alternative", source, targets, self._describe(source))]
         found = []
@@ -151,9 +153,9 @@ class Inclusion:
             names.append(None)
         elif NOTHING not in extra and any(target_extra):
             yield Gap("closed", source, [target], None, _closed_rule(target_extra))
-        for each in names:
-            step = Step(source, each, ".*" if each is None else f".{each}")
-            for gap in self._below(step, extra, target.member(each)):
+        for key in names:
+            step = Step(source, key, ".*" if key is None else f".{key}")
+            for gap in self._below(step, extra, target.member(key)):
                 yield gap if is_open else gap._replace(certain=False)
 
     def _below(self, step: Step, source: Nodes, target: Nodes) -> list[Gap]:
@@ -165,7 +167,7 @@ class Inclusion:
         for rule in target.opaque(kind):
             if rule.keyword == "oneOf" and self._shapes.fits_one_at_most(target, kind, rule.value):
                 continue
-            if not any(self._equal(rule, each, set()) for each in source.opaque(kind)):
+            if not any(self._equal(rule, known, set()) for known in source.opaque(kind)):
                 yield opaque_gap(source, target, kind, rule)
 
     def _equal(self, one: Any, other: Any, assumed: set[tuple[int, int]]) -> bool:

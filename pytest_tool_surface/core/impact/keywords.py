@@ -99,11 +99,11 @@ def respell(schema: dict[str, Any]) -> dict[str, Any]:
 def subschemas(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The schema and every schema written inside it. References are not followed."""
     pending: list[Any] = [schema]
-    for each in pending:
-        if not isinstance(each, dict):
+    for subschema in pending:
+        if not isinstance(subschema, dict):
             continue
-        yield each
-        for key, value in each.items():
+        yield subschema
+        for key, value in subschema.items():
             if isinstance(value, dict | list):
                 keyword = GEMINI_SPELLINGS.get(key, key)
                 if keyword in SCHEMA_MAPS or keyword in DEFINITIONS:

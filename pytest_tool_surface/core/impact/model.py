@@ -63,14 +63,14 @@ def same_value(old: Any, new: Any) -> bool:
 def strings(value: Any) -> Iterator[str]:
     """Every key and every string in a JSON value."""
     pending = [value]
-    for each in pending:
-        if type(each) is str:
-            yield each
-        elif isinstance(each, dict):
-            pending += each
-            pending += each.values()
-        elif isinstance(each, list):
-            pending += each
+    for item in pending:
+        if type(item) is str:
+            yield item
+        elif isinstance(item, dict):
+            pending += item
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
 
 
 def show(value: Any, limit: int = 80) -> str:

@@ -96,7 +96,7 @@ class Document:
 
     @property
     def unused_definitions(self) -> list[Any]:
-        return [each for each in self.definitions if id(each) not in self._references]
+        return [schema for schema in self.definitions if id(schema) not in self._references]
 
     def _read(self, schema: dict[str, Any] | bool) -> Node:
         if isinstance(schema, bool):
@@ -163,10 +163,10 @@ class Document:
     def _read_schemas(self, key: str, value: Any) -> Any:
         if key in keywords.SCHEMA_MAPS:
             if isinstance(value, dict) and all(map(_is_schema, value.values())):
-                return {name: self._read(each) for name, each in value.items()}
+                return {name: self._read(schema) for name, schema in value.items()}
         elif key in keywords.SCHEMA_LISTS:
             if isinstance(value, list) and all(map(_is_schema, value)):
-                return [self._read(each) for each in value]
+                return [self._read(schema) for schema in value]
         elif _is_schema(value):
             return self._read(value)
         return None
@@ -174,8 +174,8 @@ class Document:
     def _read_dependencies(self, node: Node, key: str, value: dict[str, Any]) -> bool:
         """A list of names means the same as a schema that requires them."""
         schemas = {
-            name: {"required": each} if isinstance(each, list) else each
-            for name, each in value.items()
+            name: {"required": dependency} if isinstance(dependency, list) else dependency
+            for name, dependency in value.items()
         }
         rule = self._read_schemas("dependentSchemas", schemas)
         if rule is not None:

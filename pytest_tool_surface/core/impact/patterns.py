@@ -104,7 +104,7 @@ class _Automaton:
                 continue
             if isinstance(test, tuple):
                 lookaheads |= {test}
-            threads = {(each, lookaheads) for each in following} - seen
+            threads = {(successor, lookaheads) for successor in following} - seen
             seen |= threads
             pending += threads
         return _MATCHED if _DONE in advanced else frozenset(advanced)
@@ -113,10 +113,12 @@ class _Automaton:
         self, lookaheads: frozenset[Any], char: str, at_start: bool
     ) -> frozenset[Any] | None:
         """Those that are still open, or None if one has failed."""
-        advanced = [(negated, self.advance(each, char, at_start)) for negated, each in lookaheads]
+        advanced = [(negated, self.advance(state, char, at_start)) for negated, state in lookaheads]
         if any(state == _MATCHED if negated else not state for negated, state in advanced):
             return None
-        return frozenset(each for each in advanced if each[1] and each[1] != _MATCHED)
+        return frozenset(
+            (negated, state) for negated, state in advanced if state and state != _MATCHED
+        )
 
     def _compile(self, expression: regex.Expression, then: int) -> int:
         if isinstance(expression, regex.Choice):
@@ -197,11 +199,11 @@ def _find_string(
 def _alphabet(automaton: _Automaton) -> tuple[list[str], bool]:
     """A character from each group that the patterns treat alike, and whether none is missing."""
     sets = automaton.sets
-    edges = {ord(edge) for each in sets for pair in each.ranges for edge in pair if edge > "\x7f"}
+    edges = {ord(edge) for chars in sets for pair in chars.ranges for edge in pair if edge > "\x7f"}
     nearby = sorted({min(edge + offset, 0x10FFFF) for edge in edges for offset in (-1, 0, 1)})
     candidates = dict.fromkeys([*_ALPHABET, *map(chr, nearby)])
-    automaton.budget.spend(len(candidates) * sum(1 + len(each.ranges) for each in sets) // 4)
+    automaton.budget.spend(len(candidates) * sum(1 + len(chars.ranges) for chars in sets) // 4)
     groups: dict[tuple[bool, ...], str] = {}
     for char in candidates:
-        groups.setdefault(tuple(each.has(char) for each in sets), char)
-    return list(groups.values()), not (edges and any(each.classes for each in sets))
+        groups.setdefault(tuple(chars.has(char) for chars in sets), char)
+    return list(groups.values()), not (edges and any(chars.classes for chars in sets))

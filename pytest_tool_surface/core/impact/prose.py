@@ -54,12 +54,12 @@ class ProseComparison:
             if key in seen:
                 continue
             seen.add(key)
-            kept = [each for each in names if each in new_names]
-            if kept != [each for each in new_names if each in names]:
+            kept = [prop for prop in names if prop in new_names]
+            if kept != [prop for prop in new_names if prop in names]:
                 yield self._reason(
                     "cosmetic", path.removeprefix("."), "The order of the members of {} changed."
                 )
-            pending += [(f"{path}.{each}", each, names[each], new_names[each]) for each in kept]
+            pending += [(f"{path}.{prop}", prop, names[prop], new_names[prop]) for prop in kept]
             pending += [(path + k, name, others[k], new_others[k]) for k in others | new_others]
         yield from self._compare_unused(old, new)
 
@@ -147,7 +147,7 @@ def _children(nodes: list[Node]) -> tuple[dict[str, list[Node]], dict[str, list[
 
 
 def _default_change(old: dict[Any, Any], new: dict[Any, Any]) -> str:
-    was, now = (" and ".join(map(show, each.values())) for each in (old, new))
+    was, now = (" and ".join(map(show, defaults.values())) for defaults in (old, new))
     if was and now:
         if was.endswith("...") or now.endswith("..."):
             return "changed."  # The shortened values may not show the difference.

@@ -59,7 +59,7 @@ class Shape:
         for node in nodes:
             for keyword, rule in node.items():
                 self._add(node, keyword, rule)
-        if any(each == int(each) for each in self.multiples):
+        if any(factor == int(factor) for factor in self.multiples):
             self.types -= {"fraction"}
         if self.values is not None:
             self.types &= set(map(type_of, self.values.values()))
@@ -138,14 +138,10 @@ class Shape:
 
     def conditional_names(self) -> list[str]:
         """The members that only `if`, `then`, `else` or `dependentSchemas` declare."""
-        conditions = [
-            each
-            for node in self.nodes
-            for each in (
-                *(node[key] for key in ("if", "then", "else") if key in node),
-                *node.get("dependentSchemas", {}).values(),
-            )
-        ]
+        conditions: list[Node] = []
+        for node in self.nodes:
+            conditions += [node[key] for key in ("if", "then", "else") if key in node]
+            conditions += node.get("dependentSchemas", {}).values()
         names = (name for node in with_branches(conditions) for name in node.get("properties", ()))
         return [name for name in names if name not in self.declared]
 

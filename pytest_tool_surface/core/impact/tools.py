@@ -48,7 +48,7 @@ def assess(old: Tool | None, new: Tool | None) -> Assessment:
         reasons += found or [
             Reason("cosmetic", key, f"`{key}` is written differently but means the same.")
         ]
-        reasons += compare_characters(key, [key in old and key, was], [key, now])
+        reasons += compare_characters(key, [key if key in old else None, was], [key, now])
     if not reasons and list(old) != list(new):
         reasons.append(Reason("cosmetic", "", "The fields are in a different order."))
     return Assessment(reasons, example)

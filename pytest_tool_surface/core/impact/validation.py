@@ -56,18 +56,18 @@ class Validator:
 def _prepare(schema: Any) -> Any:
     """A copy in standard spelling that gives jsonschema no way around the guards."""
     copy = json.loads(json.dumps({} if schema is None else schema))
-    for each in list(keywords.subschemas(copy)):
-        respelled = keywords.respell(each)
-        each.clear()
-        each.update(respelled)
+    for subschema in list(keywords.subschemas(copy)):
+        respelled = keywords.respell(subschema)
+        subschema.clear()
+        subschema.update(respelled)
     pending = [copy]
-    for each in pending:  # A `$ref` can make a schema of any object, so look at them all.
-        if isinstance(each, dict):
-            if isinstance(each.get("$schema"), str):
-                del each["$schema"]  # It would select a stock validator.
-            if each.get("patternProperties"):  # Several keywords give these to `re`.
+    for value in pending:  # A `$ref` can make a schema of any object, so look at them all.
+        if isinstance(value, dict):
+            if isinstance(value.get("$schema"), str):
+                del value["$schema"]  # It would select a stock validator.
+            if value.get("patternProperties"):  # Several keywords give these to `re`.
                 raise Undecidable("it has `patternProperties`")
-            pending += each.values()
-        elif isinstance(each, list):
-            pending += each
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
     return copy

@@ -171,7 +171,7 @@ window.__ModuleLoader__.load({
       useEffect(() => {
         const entry = { sessionId }
         update({ sessions: [...state.sessions, entry] })
-        return () => update({ sessions: state.sessions.filter((each) => each !== entry) })
+        return () => update({ sessions: state.sessions.filter((other) => other !== entry) })
       }, [sessionId])
       return null
     }

@@ -46,9 +46,9 @@ export function applyMonitor(ctx, config, notices) {
   ctx.on('system-prompt/assemble', async (_assembly, { agent, signal }, next) => {
     const assembly = await next()
     if (!agent || !signal) return assembly
-    const due = pending.filter((each) => each.sessionId === agent.session.id && !taken.has(each.id))
+    const due = pending.filter(({ sessionId, id }) => sessionId === agent.session.id && !taken.has(id))
     assembled.set(agent, due)
-    const reset = due.findLast((each) => each.reset)?.reset
+    const reset = due.findLast((intervention) => intervention.reset)?.reset
     return reset ? narrowed(assembly, reset) : assembly
   })
 
@@ -64,7 +64,7 @@ export function applyMonitor(ctx, config, notices) {
       link.send({ kind: 'ack', sessionId, id, level })
       if (toUser) notices.add(agent, 'restart', toUser)
     }
-    return { ...decision, messages: [...decision.messages, ...due.map((each) => message(each.toModel))] }
+    return { ...decision, messages: [...decision.messages, ...due.map(({ toModel }) => message(toModel))] }
   })
   return monitor
 }

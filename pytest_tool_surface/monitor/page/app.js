@@ -82,7 +82,7 @@ function show() {
 function replayedOverview() {
   const { snapshots } = REPLAYED
   const snapshot = snapshots.find(({ sessionId }) => sessionId === choices.get('session')) ?? snapshots[0]
-  return { ...REPLAYED, snapshot, sessions: snapshots.map((each) => ({ ...each.latest, ...each })) }
+  return { ...REPLAYED, snapshot, sessions: snapshots.map((session) => ({ ...session.latest, ...session })) }
 }
 
 let refreshing = false

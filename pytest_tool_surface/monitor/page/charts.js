@@ -92,7 +92,7 @@ function phaseStrip(history, x, y) {
 // Round block numbers, at most `room` of them, each at the first point that reaches it.
 function ticks(history, room) {
   const rough = Math.max(1, (history.at(-1)?.sequence - history[0]?.sequence) / room || 1)
-  const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough)
+  const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough)
   return history.flatMap(({ sequence }, index) => {
     const round = sequence - (sequence % step)
     return round > (history[index - 1]?.sequence ?? sequence - 1) ? [[index, round]] : []

@@ -58,9 +58,8 @@ class _Maker:
             return [self._make(schema.get("items"), depth + 1) for _ in range(size)]
         if kind in ("integer", "number"):
             return _number(schema)
-        text = _FORMATS.get(str(schema.get("format"))) or "x" * (
-            _size(schema.get("minLength")) or 1
-        )
+        length = _size(schema.get("minLength")) or 1
+        text = _FORMATS.get(str(schema.get("format"))) or "x" * length
         return {"boolean": False, "null": None}.get(kind, text)
 
     def _resolve(self, schema: Any) -> dict[str, Any]:
@@ -69,7 +68,7 @@ class _Maker:
             if not isinstance(schema, dict):
                 break
             options = [
-                each for key in ("anyOf", "oneOf", "allOf") for each in _items(schema.get(key))
+                option for key in ("anyOf", "oneOf", "allOf") for option in _items(schema.get(key))
             ]
             if "$ref" in schema:
                 schema = referenced_schema(schema, self._root)

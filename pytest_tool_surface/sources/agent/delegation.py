@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.placeholders import escape
@@ -65,7 +65,7 @@ def read_steps(via: Sequence[Any]) -> list[Call | Reply]:
 def unfollowed(surface_id: str, tools: Sequence[Tool], plan: Plan) -> list[Tool]:
     """The delegation tools that lead to an agent which the plan neither locks nor excuses."""
     missing = _missing(surface_id, tools, plan)
-    return list({each.tool["name"]: each.tool for each in missing}.values())
+    return list({delegation.tool["name"]: delegation.tool for delegation in missing}.values())
 
 
 def plan_entries(surface_id: str, tools: Sequence[Tool], plan: Plan) -> str:
@@ -117,16 +117,16 @@ def _missing(surface_id: str, tools: Sequence[Tool], plan: Plan) -> Iterator[_De
         if len(path) < len(own) and path == own[: len(path)]
     }
     excused, seen = source.options.get("unfollowed", ()), set()
-    for each in (each for tool in tools for each in _delegations(tool)):
-        name = escape(each.tool["name"])
-        label = name if each.target is None else f"{name}:{escape(each.target)}"
+    for delegation in chain.from_iterable(map(_delegations, tools)):
+        name = escape(delegation.tool["name"])
+        label = name if delegation.target is None else f"{name}:{escape(delegation.target)}"
         if not (
             label in seen
             or any(fnmatchcase(text, glob) for glob in excused for text in (name, label))
-            or any(_follows(call, each) for call in calls)
-            or _bare(_agent_name(each.tool, each.target)) in earlier
+            or any(_follows(call, delegation) for call in calls)
+            or _bare(_agent_name(delegation.tool, delegation.target)) in earlier
         ):
-            yield each
+            yield delegation
         seen.add(label)
 
 
@@ -142,7 +142,7 @@ def _delegations(tool: Tool) -> list[_Delegation]:
     for parameter in parameters:
         if _TARGET_PARAMETER.fullmatch(_snake_case(parameter)):
             listed = [
-                _Delegation(tool, parameter, each) for each in _listed_targets(tool, parameter)
+                _Delegation(tool, parameter, target) for target in _listed_targets(tool, parameter)
             ]
             return listed or [_Delegation(tool, parameter)]
     return [_Delegation(tool)]
@@ -187,7 +187,7 @@ def _allowed_values(schema: Any, root: Any, depth: int) -> Iterator[Any]:
         return
     yield schema.get("const")
     yield from _items(schema.get("enum"))
-    options = [each for key in ("anyOf", "oneOf", "allOf") for each in _items(schema.get(key))]
+    options = [option for key in ("anyOf", "oneOf", "allOf") for option in _items(schema.get(key))]
     for option in [*options[:64], referenced_schema(schema, root)]:
         yield from _allowed_values(option, root, depth - 1)
 
@@ -237,7 +237,7 @@ def _new_id(agent: str, parent_id: str, taken: set[str]) -> str:
     if base in taken:
         base = f"{parent_id[:64]}-{base}"
     candidates = (base if number == 1 else f"{base}-{number}" for number in count(1))
-    return next(each for each in candidates if each not in taken)
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _extended(source: Source, step: Any) -> dict[str, Any]:

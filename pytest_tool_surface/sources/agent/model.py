@@ -131,7 +131,7 @@ def _refuse_unseen_tools(body: dict[str, Any]) -> None:
         for item in objects(body.get("input"))
         if item.get("type") in ("item_reference", None) and "role" not in item
     ]
-    if any(each and ID_MARK not in str(each) for each in earlier):
+    if any(reference and ID_MARK not in str(reference) for reference in earlier):
         raise held_by_provider("an earlier conversation", "start a new one for this run")
     if isinstance(body.get("agent"), str) and "model" not in body:
         raise _hosted_agent()

@@ -94,7 +94,7 @@ class Route:
                 f"the request after step {taken} of via has no tools; add a reply step if it is a "
                 "guardrail's, or set allowEmpty: true if this agent has none"
             )
-        if self.end.tools and any(self.end.tools == each.tools for each in self._answered):
+        if self.end.tools and any(self.end.tools == answered.tools for answered in self._answered):
             raise SourceError(
                 f"step {taken} of via led back to a tool list that the path had already reached; "
                 "check that it delegates and that its arguments name an agent, or, if it hands "

@@ -86,7 +86,7 @@ def _parse_toml(text: str) -> Any:
 
 def _servers(document: dict[str, Any], host: hosts.Host, plan_folder: Path) -> dict[str, Any]:
     tables = list(_server_tables(document, plan_folder))
-    if not (tables or host is hosts.CODEX) or not all(isinstance(each, dict) for each in tables):
+    if not (tables or host is hosts.CODEX) or not all(isinstance(table, dict) for table in tables):
         raise SourceError(
             f"{_WHAT} has no object of servers under mcpServers, servers or mcp_servers; "
             "name a file such as .mcp.json"
@@ -140,8 +140,8 @@ def _read_server(
         workspace=workspace,
         env_file=variables.translate(_field(entry, "envFile", str)),
         env_vars=[
-            _text(each.get("name") if isinstance(each, dict) else each, "env_vars")
-            for each in _field(entry, "env_vars", list)
+            _text(variable.get("name") if isinstance(variable, dict) else variable, "env_vars")
+            for variable in _field(entry, "env_vars", list)
         ],
         env_http_headers=_texts(entry, "env_http_headers"),
         enabled_tools=_field(filters, "enabled_tools", list)

@@ -66,7 +66,7 @@ class Variables:
 
     def __init__(self, host: Host, workspace: Path, inputs: list[dict[str, Any]]) -> None:
         self._host = host
-        self._defaults = {str(each.get("id")): each.get("default") for each in inputs}
+        self._defaults = {str(entry.get("id")): entry.get("default") for entry in inputs}
         self._fixed = {
             "workspaceFolder": str(workspace),
             "workspaceRoot": str(workspace),

@@ -58,7 +58,7 @@ def capture(send: Send, inbox: Inbox, options: ListingOptions) -> Observation:
     if quiet is None and options.wait_if_declared:
         quiet = QUIET_SECONDS if any(map(session.announces_changes, options.lists)) else 0
     if quiet:
-        inbox.deadline.end += quiet  # The timeout limits the server, and this wait is ours.
+        inbox.deadline.end += quiet  # Our own wait does not count against the timeout.
         session.subscribe(options.lists)
         reader.read_until_quiet(quiet, inbox.deadline)
     lists = reader.read_consistent()

@@ -155,7 +155,7 @@ class _Transport:
             )
         if not _is_request(message):
             return  # If it matters, the next request fails too.
-        errors = [each for each in self._messages(response) if isinstance(each.get("error"), dict)]
+        errors = [body for body in self._messages(response) if isinstance(body.get("error"), dict)]
         reply = {**errors[0], "id": message["id"]} if errors else None
         stateless = reply is not None and reply["error"].get("code") == UNSUPPORTED_REVISION
         wrong_transport = response.status in (400, 404, 405) and not stateless
@@ -165,8 +165,8 @@ class _Transport:
                 self._post(message)
                 return
         if reply is None or response.status not in (400, 404, 500):
-            for each in errors:
-                self._inbox.output.add_line(json.dumps(each["error"]))
+            for body in errors:
+                self._inbox.output.add_line(json.dumps(body["error"]))
             raise _http_error(response)
         self._inbox.put(reply)
 

@@ -57,7 +57,7 @@ class Requests:
         instructions, unstable = None, False
         if self._include_prompt:
             instructions = join_instructions(self._prompts)
-        # Any agent may have a tool named `run_code`, which alone is no reason to lock its prompt.
+        # Any agent may name a tool `run_code`, so the name alone does not lock the prompt.
         elif self._declarations.has_block or {tool["name"] for tool in tools} == {RUN_CODE}:
             instructions, unstable = self._declarations.text, self._declarations.unstable
         return Observation(tools, instructions or None, unstable=unstable, toolsets=toolsets)

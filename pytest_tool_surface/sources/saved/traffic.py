@@ -20,7 +20,7 @@ from pytest_tool_surface.sources.saved.layouts import json_values
 from pytest_tool_surface.sources.saved.request_tools import refuse_stored_prompt
 from pytest_tool_surface.sources.saved.shapes import invalid, objects
 
-_HANDSHAKES = ("initialize", "server/discover")
+_METHODS_READ = ("tools/list", "initialize", "server/discover")
 _TOOLS_KEY = re.compile(r'(?:"|%22)(?:tools|functions|toolConfig)\\?(?:"|%22)')
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
@@ -43,7 +43,7 @@ def bodies_in(exchange: Any) -> Iterator[Body]:
     methods = [body.get("method") for body in sent if "jsonrpc" in body]
     yield from (Body(body, time) for body in sent if "jsonrpc" not in body)
     # A client tries again after a refusal, such as one that asks it to log in.
-    if _is_refusal(response) or not any(each in ("tools/list", *_HANDSHAKES) for each in methods):
+    if _is_refusal(response) or not any(method in _METHODS_READ for method in methods):
         return
     answers = _read(_content(response), "its response")
     if "tools/list" not in methods:
