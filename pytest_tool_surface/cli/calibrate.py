@@ -6,7 +6,6 @@ from pathlib import Path
 
 import yaml
 
-from pytest_tool_surface.cli.progress import progress
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor.blocks import BlockReader
 from pytest_tool_surface.monitor.calibrate import (
@@ -20,6 +19,7 @@ from pytest_tool_surface.monitor.calibrate import (
 )
 from pytest_tool_surface.monitor.engine import Block
 from pytest_tool_surface.monitor.settings import Settings, complete, read_own
+from pytest_tool_surface.system.progress import Progress
 
 _SHOWN = 12
 _MAX_BLOCKS = 100_000
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     own = read_own(arguments.config)
     blocks, options, trials = _sample(arguments.file, complete(own)), choices(own), []
-    with progress() as show:
+    with Progress() as show:
         for number, choice in enumerate(options, 1):
             show(f"trying {number} of {len(options)}")
             figures = measure(blocks, complete(choice.applied_to(own)))

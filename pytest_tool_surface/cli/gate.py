@@ -5,12 +5,12 @@ import json
 import sys
 from pathlib import Path
 
-from pytest_tool_surface.cli.progress import progress
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate.project import find_root, read_setup
 from pytest_tool_surface.gate.runner import Supervision
 from pytest_tool_surface.gate.verify import verify
 from pytest_tool_surface.gate.wording import advice, headline, listed
+from pytest_tool_surface.system.progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         for check in setup.checks:
             print(listed(check))
         return 0
-    with progress() as show:
+    with Progress() as show:
         verification = verify(setup, arguments.only, Supervision(show=show))
     if arguments.json:
         print(json.dumps(verification.as_json(), indent=2))

@@ -4,7 +4,6 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_tool_surface.cli.progress import progress
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.placeholders import expand
 from pytest_tool_surface.engine.discovery import LogCache
@@ -14,6 +13,7 @@ from pytest_tool_surface.engine.surface_set import plan_paths
 from pytest_tool_surface.sources.saved.file import find_files
 from pytest_tool_surface.system.files import replace_file
 from pytest_tool_surface.system.process import shell_line
+from pytest_tool_surface.system.progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     plan, output = arguments.plan.absolute(), arguments.output
     if not plan.is_file() or not plan_paths(plan):
         raise InvalidInputError("MISSING_PLAN", "no such plan; name a NAME.surface.yaml file")
-    with progress() as show:
+    with Progress() as show:
         session = Session.load(plan, SessionOptions(recording=True), LogCache(progress=show))
         surfaces = session.surfaces
         sources = (each.source for each in surfaces.plan.surfaces.values() if each.source)

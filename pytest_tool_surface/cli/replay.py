@@ -6,7 +6,6 @@ import shutil
 import sys
 from pathlib import Path
 
-from pytest_tool_surface.cli.progress import progress
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor import timeline, views
 from pytest_tool_surface.monitor.blocks import BlockReader
@@ -15,6 +14,7 @@ from pytest_tool_surface.monitor.page import render_page
 from pytest_tool_surface.monitor.replay import Summary, replay
 from pytest_tool_surface.monitor.settings import Settings, complete, read_own, with_interventions
 from pytest_tool_surface.system.files import replace_file
+from pytest_tool_surface.system.progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _summarise(file: Path, settings: Settings, *, rows: bool) -> list[Summary]:
     summaries: dict[str, Summary] = {}
     blocks = BlockReader(file, "the file", settings).blocks()
-    with progress() as show:
+    with Progress() as show:
         for count, (block, step) in enumerate(replay(blocks, settings), 1):
             if step and block.session not in summaries:
                 summaries[block.session] = Summary(step)

@@ -1,10 +1,8 @@
 """Running checks. A check is killed at its timeout, or when the gate itself is killed."""
 
 import math
-import os
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +13,7 @@ from pytest_tool_surface.gate.environment import check_environment
 from pytest_tool_surface.gate.model import Check, Result, Setup
 from pytest_tool_surface.gate.output import Excerpt
 from pytest_tool_surface.gate.surfaces import surface_commands
-from pytest_tool_surface.system.process import process_group
+from pytest_tool_surface.system.process import captured_process
 
 # The shell's stdin is a pipe that closes when we die, even by SIGKILL. A watcher in the check's
 # group then ends that group. The check itself is "$0". On Windows, the Job Object does this.
@@ -24,7 +22,6 @@ _WATCHED = (
     'exec /bin/sh -c "$0" 3<&-'
 )
 _POLL_SECONDS = 0.1
-_DRAIN_SECONDS = 1
 
 
 class Supervision(NamedTuple):
@@ -58,21 +55,15 @@ def _run(setup: Setup, check: Check, supervision: Supervision) -> Result:
 def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision) -> Result:
     began, deadline = time.monotonic(), supervision.deadline
     excerpt = Excerpt(setup.output_chars)
-    # One pipe for both streams keeps their order. It is not Popen's, which would wait to close it
-    # for as long as a daemon that left the group holds the other end.
-    source, sink = os.pipe()
-    reader = threading.Thread(target=_drain, args=(source, excerpt), daemon=True)
-    reader.start()
     windows = sys.platform == "win32"
     try:
-        with process_group(
+        with captured_process(
             check.command if windows else ["/bin/sh", "-c", _WATCHED, check.command],
+            excerpt.add,
             shell=windows,
             cwd=folder,
             env=check_environment(Path(setup.root), folder, surfaces=check.surfaces),
             stdin=subprocess.DEVNULL if windows else subprocess.PIPE,
-            stdout=sink,
-            stderr=sink,
         ) as process:
             code = None
             while code is None and time.monotonic() < deadline and not supervision.cancelled():
@@ -81,13 +72,4 @@ def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision)
                     code = process.wait(_POLL_SECONDS)
     except OSError as error:
         return Result(check, -1, False, f"It could not be started: {error.strerror}.")
-    finally:
-        os.close(sink)
-    reader.join(_DRAIN_SECONDS)
     return Result(check, -1 if code is None else max(code, -1), code is None, excerpt.text())
-
-
-def _drain(source: int, excerpt: Excerpt) -> None:
-    while chunk := os.read(source, 1 << 16):
-        excerpt.add(chunk)
-    os.close(source)

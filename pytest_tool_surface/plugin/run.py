@@ -10,9 +10,9 @@ from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session, SessionOptions
 from pytest_tool_surface.plugin.guard import sanitized
-from pytest_tool_surface.plugin.progress import Progress
 from pytest_tool_surface.plugin.reporter import SCRATCH
 from pytest_tool_surface.system.agent_run import is_for_agent
+from pytest_tool_surface.system.progress import Progress
 
 
 class Run:
@@ -26,7 +26,7 @@ class Run:
         self.on_output: list[Callable[[pytest.Item, str], None]] = []
         # Interactive review replaces this, to ask before it approves.
         self.approve: Callable[[Session, Result, Capture | None], Decision] = Session.approve
-        self.progress = Progress(config)
+        self.progress = Progress(lambda: _is_on_terminal(config))
         # A private folder that xdist's workers share. It may not exist yet.
         scratch = getattr(config, "workerinput", {}).get(SCRATCH)
         self.scratch = Path(scratch) if scratch else None
@@ -48,6 +48,11 @@ class Run:
     def keep_output(self, item: pytest.Item, text: str) -> None:
         for subscriber in self.on_output if text else ():
             subscriber(item, text)
+
+
+def _is_on_terminal(config: pytest.Config) -> bool:
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    return bool(reporter and reporter.isatty and reporter.hasmarkup)
 
 
 RUN = pytest.StashKey[Run]()

@@ -3,35 +3,27 @@
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.system.process import decode_output, process_group, shell_line
+from pytest_tool_surface.system.process import (
+    CHUNK_BYTES,
+    OutputTail,
+    Process,
+    captured_process,
+    shell_line,
+)
 
-CHUNK_BYTES = 1 << 16
-_KEPT_BYTES = 1 << 14
-_DRAIN_SECONDS = 1.0
+__all__ = ["CHUNK_BYTES", "Output", "source_process"]
 
 
-class Output:
+class Output(OutputTail):
     """The end of a source's output, which only `--surface-explain` may show."""
-
-    def __init__(self) -> None:
-        self._tail = b""
-        self._mutex = threading.Lock()
-
-    def add(self, data: bytes) -> None:
-        with self._mutex:
-            self._tail = (self._tail + data[-_KEPT_BYTES:])[-_KEPT_BYTES:]
 
     def add_line(self, text: str) -> None:
         self.add(text.encode(errors="replace") + b"\n")
-
-    def text(self) -> str:
-        return decode_output(self._tail)
 
     def attached_to(self, error: SourceError) -> SourceError:
         """A new error, because the frames and causes of the caught one can hold tool text."""
@@ -41,7 +33,7 @@ class Output:
 @contextmanager
 def source_process(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], output: Output, piped: bool
-) -> Iterator["subprocess.Popen[bytes]"]:
+) -> Iterator[Process]:
     """A plan's program in a `process_group`, with all that it prints going to `output`.
 
     With `piped`, its stdin and stdout are unbuffered pipes for the caller; without, stdin is empty.
@@ -50,41 +42,22 @@ def source_process(
         raise SourceError("the command is empty; give the program and its arguments as a list")
     if not os.path.isdir(cwd):  # noqa: PTH112 (it never raises)
         raise SourceError("the command's folder does not exist; give cwd relative to the plan")
-    reading, writing = os.pipe()
-    drain = threading.Thread(target=_drain, args=(reading, output), daemon=True)
-    drain.start()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0} if piped else {}
     with ExitStack() as stack:
-        stack.callback(drain.join, _DRAIN_SECONDS)
         try:
             words = [_locate(command[0], cwd, env), *command[1:]]
             # Windows runs a batch file through cmd, which must not interpret the arguments.
             batch = _is_batch_file(words[0])
+            line = shell_line(words) if batch else words
             process = stack.enter_context(
-                process_group(
-                    shell_line(words) if batch else words,
-                    shell=batch,
-                    cwd=cwd,
-                    env=env,
-                    bufsize=0,
-                    stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
-                    stdout=subprocess.PIPE if piped else writing,
-                    stderr=writing,
-                )
+                captured_process(line, output.add, shell=batch, cwd=cwd, env=env, **pipes)
             )
         except (OSError, ValueError) as error:
             output.add_line(str(error))
             raise SourceError(
                 f"the command did not start: {_start_failure(error, command)}"
             ) from None
-        finally:
-            os.close(writing)
         yield process
-
-
-def _drain(descriptor: int, output: Output) -> None:
-    with os.fdopen(descriptor, "rb", buffering=0) as pipe:
-        while chunk := pipe.read(CHUNK_BYTES):
-            output.add(chunk)
 
 
 def _locate(program: str, cwd: Path, env: Mapping[str, str]) -> str:

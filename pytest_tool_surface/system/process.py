@@ -1,4 +1,4 @@
-"""Starting child processes, and ending them together with their descendants.
+"""Starting child processes, keeping their output, and ending them together with their descendants.
 
 Several threads may each run a process at the same time.
 """
@@ -9,16 +9,22 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 if sys.platform == "win32":
     from pytest_tool_surface.system import windows
 
+Process: TypeAlias = "subprocess.Popen[bytes]"
+
+CHUNK_BYTES = 1 << 16
+TAIL_BYTES = 1 << 14
 _EXIT_SECONDS = 5  # How long a killed process may take to exit.
+_DRAIN_SECONDS = 1  # How long to wait for the last output, if a daemon keeps the pipe open.
 
 
 def child_environment(extra: Mapping[str, str]) -> dict[str, str]:
@@ -62,6 +68,21 @@ def decode_output(data: bytes) -> str:
     return "".join(map(decode, data.splitlines(keepends=True)))
 
 
+class OutputTail:
+    """The end of a program's output. Several threads may add to it."""
+
+    def __init__(self) -> None:
+        self._tail = b""
+        self._mutex = threading.Lock()
+
+    def add(self, data: bytes) -> None:
+        with self._mutex:
+            self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+
+    def text(self) -> str:
+        return decode_output(self._tail)
+
+
 def describe_exit(status: int) -> str:
     if status < 0:
         return f"was killed by signal {-status}"
@@ -99,9 +120,7 @@ _CANCELLATION: ContextVar[Cancellation | None] = ContextVar("cancellation", defa
 
 
 @contextmanager
-def process_group(
-    command: str | Sequence[str], **options: Any
-) -> Iterator["subprocess.Popen[bytes]"]:
+def process_group(command: str | Sequence[str], **options: Any) -> Iterator[Process]:
     """Start `command` with `Popen`'s options. On exit, kill it and all its descendants."""
     if sys.platform == "win32":
         # Suspended, so that it cannot start a child before it is in its Job Object.
@@ -118,7 +137,44 @@ def process_group(
         yield process
 
 
-def _release(process: "subprocess.Popen[bytes]") -> None:
+@contextmanager
+def captured_process(
+    command: str | Sequence[str], keep: Callable[[bytes], None], **options: Any
+) -> Iterator[Process]:
+    """A `process_group` whose output goes to `keep`, from another thread, until the block ends.
+
+    Unless `options` say otherwise, stdin is empty, and stdout and stderr are kept in their order.
+    """
+    # The pipe is not Popen's, which would wait to close it for as long as a daemon that left the
+    # group holds the other end.
+    reading, writing = os.pipe()
+    reader = threading.Thread(target=_drain, args=(reading, keep), daemon=True)
+    reader.start()
+    streams = {"stdin": subprocess.DEVNULL, "stdout": writing, "stderr": writing}
+    with ExitStack() as stack:
+        stack.callback(reader.join, _DRAIN_SECONDS)
+        try:
+            process = stack.enter_context(process_group(command, **(streams | options)))
+        finally:
+            os.close(writing)
+        yield process
+
+
+def _drain(descriptor: int, keep: Callable[[bytes], None]) -> None:
+    with os.fdopen(descriptor, "rb", buffering=0) as pipe:
+        while chunk := pipe.read(CHUNK_BYTES):
+            keep(chunk)
+
+
+def interrupt(process: Process, seconds: float) -> None:
+    """Pass Ctrl-C on to a `process_group` that still runs, and give it time to clean up."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        if sys.platform != "win32" and process.poll() is None:  # A Windows console does it itself.
+            os.killpg(process.pid, signal.SIGINT)
+        process.wait(seconds)
+
+
+def _release(process: Process) -> None:
     """Like `Popen.__exit__`, but a process that cannot be killed does not block us forever."""
     with suppress(OSError, subprocess.TimeoutExpired):
         process.kill()

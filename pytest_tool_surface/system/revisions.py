@@ -1,16 +1,16 @@
 """The files of a git repository, as they are in its work tree or were at a commit."""
 
 import os
-import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.system import git
 from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.process import Process
 
 _T = TypeVar("_T")
 
@@ -52,7 +52,7 @@ def resolve(root: Path, revision: str) -> str:
 def _on_a_remote(root: Path, revision: str) -> str | None:
     """A fresh clone has one local branch. `git checkout` finds the others in the same way."""
     remotes = (_answer(root, "remote") or "").splitlines()
-    ids = {each: _commit_id(root, f"refs/remotes/{each}/{revision}") for each in remotes}
+    ids = {remote: _commit_id(root, f"refs/remotes/{remote}/{revision}") for remote in remotes}
     found = {remote: commit for remote, commit in ids.items() if commit}
     if len(set(found.values())) <= 1:
         return next(iter(found.values()), None)
@@ -82,28 +82,42 @@ class WorkTree:
 
 
 class _Commit:
-    def __init__(self, root: Path, commit: str, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self._root, self._commit, self._requests, self._replies = root, commit, requests, replies
+    def __init__(self, root: Path, commit: str, reader: Process) -> None:
+        self._commit, self._reader = commit, reader
+        self._names = _listed(git.rows(root, "ls-tree", "-r", "-z", "--name-only", commit))
 
     def surface_files(self) -> list[str]:
-        names = _listed(git.rows(self._root, "ls-tree", "-r", "-z", "--name-only", self._commit))
-        return [name for name in names if name.endswith(git.SURFACE_ENDINGS)]
+        return [name for name in self._names if name.endswith(git.SURFACE_ENDINGS)]
 
     def read(self, name: str, what: str) -> bytes | None:
         if "\n" in name:
             raise InvalidInputError("UNSAFE_FILE", f"{what} has a line break in its path")
-        self._requests.write(os.fsencode(f"{self._commit}:{name}\n"))
-        self._requests.flush()
-        *_, kind, size = [b"", b"", *self._replies.readline().split()]
+        with suppress(OSError, EOFError), git.time_limit(self._reader):
+            data = self._request(name, what)
+            # Git also says "missing" if it lacks a listed file's content, as in a partial clone.
+            if data is not None or name not in self._names:
+                return data
+        raise InvalidInputError(
+            "UNSAFE_FILE", f"git could not read {what}; run git show on it to see why"
+        )
+
+    def _request(self, name: str, what: str) -> bytes | None:
+        requests, replies = self._reader.stdin, self._reader.stdout
+        assert requests and replies
+        requests.write(os.fsencode(f"{self._commit}:{name}\n"))
+        requests.flush()
+        *_, kind, size = [b"", b"", *replies.readline().split()]
         if size == b"missing":
             return None
         if not size.isdigit():
-            raise InvalidInputError("UNSAFE_FILE", f"git could not read {what}")
+            raise EOFError
         data = b""
         for start in range(0, int(size) + 1, MAX_BYTES + 1):  # The reply ends with a line feed.
-            data = self._replies.read(min(int(size) + 1 - start, MAX_BYTES + 1))
+            data = replies.read(min(int(size) + 1 - start, MAX_BYTES + 1))
         if int(size) > MAX_BYTES:
             raise InvalidInputError("FILE_TOO_LARGE", f"{what} is over {MAX_BYTES >> 20} MiB")
+        if len(data) <= int(size):
+            raise EOFError
         if kind != b"blob":
             raise InvalidInputError(
                 "UNSAFE_FILE", f"{what} is not a regular file in the repository"
@@ -114,11 +128,8 @@ class _Commit:
 @contextmanager
 def open_commit(root: Path, commit: str) -> Iterator[Tree]:
     """One git process serves every file, because a project can have hundreds."""
-    command = ["git", "cat-file", "--batch", "--follow-symlinks"]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, cwd=root, stdin=pipe, stdout=pipe) as process:
-        assert process.stdin and process.stdout
-        yield _Commit(root, commit, process.stdin, process.stdout)
+    with git.start(root, "cat-file", "--batch", "--follow-symlinks") as reader:
+        yield _Commit(root, commit, reader)
 
 
 def _listed(listing: list[_T] | None) -> list[_T]:
@@ -128,8 +139,5 @@ def _listed(listing: list[_T] | None) -> list[_T]:
 
 
 def _answer(folder: Path, *arguments: str) -> str | None:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, input=b"", capture_output=True)
-    except (OSError, ValueError):
-        return None
-    return None if done.returncode else os.fsdecode(done.stdout).strip()
+    answer = git.output(folder, *arguments)
+    return answer and answer.strip()

@@ -19,9 +19,9 @@ from pathlib import Path
 
 import zstandard
 
-from pytest_tool_surface.cli.progress import progress
 from pytest_tool_surface.sources.dsh import observe_folder
 from pytest_tool_surface.sources.dsh.log import find_logs
+from pytest_tool_surface.system.progress import Progress
 from tests.sources.dsh.builder import START, Log, line, tool
 
 RANDOM = random.Random(0)
@@ -89,7 +89,7 @@ def main():
     cases += [(options.logs // part, 100_000) for part in (10, 1)]
     for count, size in cases:
         with tempfile.TemporaryDirectory() as folder:
-            with progress() as show:
+            with Progress() as show:
                 for number in range(count):
                     show(f"writing log {number + 1} of {count}")
                     write_log(Path(folder), number, size)

@@ -37,26 +37,33 @@ def test_a_pinned_hash_seed_is_kept(project, monkeypatch):
     project.spawn("--surface-approve").assert_outcomes(passed=1)
 
 
-def test_a_small_set_that_two_processes_order_alike(project):
+def test_a_small_set_that_approval_missed_fails_a_later_run(project, monkeypatch):
     def order(seed):
         command = [sys.executable, "-Sc", "print(*{'on', 'off'})"]
         return subprocess.check_output(command, env={**os.environ, "PYTHONHASHSEED": str(seed)})
 
     other = next(seed for seed in range(2, 99) if order(seed) != order(1))
-    # The parent and the first two children get one order, and the third child gets the other.
-    project.write("seeds.json", [1, 1, other])
-    head = f"""
-import json, platform, subprocess
-platform.uname()  # On Windows, its first call starts a process.
-popen, seeds = subprocess.Popen, json.load(open("seeds.json"))
-os.environ.pop("PYTHONHASHSEED")
-subprocess.Popen = lambda *a, env, **k: popen(*a, env={{**env, "PYTHONHASHSEED": str(seeds.pop(0))}}, **k)
-{TOOLS}"""
-    with_fixture(project, "return [{**FIND, 'enum': list({'on', 'off'})}]", head)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONHASHSEED", "1")
-        project.spawn("--surface-approve")
-    assert project.failures() == UNSTABLE
+    with_fixture(project, "return [{**FIND, 'enum': list({'on', 'off'})}]")
+    monkeypatch.setenv("PYTHONHASHSEED", "1")
+    project.spawn("--surface-approve").assert_outcomes(passed=1)
+    monkeypatch.setenv("PYTHONHASHSEED", str(other))
+    project.spawn().assert_outcomes(failed=1)
+
+
+def test_a_short_list_costs_no_further_process(project):
+    body = "open('runs', 'a').write('x'); return [{**FIND, 'enum': ['on', 'off']}]"
+    with_fixture(project, body)
+    project.approve().assert_outcomes(passed=1)
+    assert (project.path / "runs").read_text() == "xx"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_lets_the_child_tear_its_fixtures_down(project):
+    body = "request.addfinalizer(lambda: open('closed', 'w').close()); os.kill(os.getppid(), 2); time.sleep(60)"
+    with_fixture(project, body, "import time\n@pytest.fixture\ndef tools(request):")
+    assert project.spawn("--surface-approve").ret == pytest.ExitCode.INTERRUPTED
+    assert (project.path / "closed").exists()
+    assert not project.manifest.exists()
 
 
 def test_one_child_runs_first_with_the_users_options_and_leaves_no_trace(project):

@@ -11,9 +11,14 @@ from typing import Any
 
 import pytest
 
-from pytest_tool_surface.engine.hash_seed import possible_sets
 from pytest_tool_surface.engine.results import Capture, Decision, Result
-from pytest_tool_surface.plugin.live.child_process import ANSWERS, REQUEST, Answer, Key
+from pytest_tool_surface.plugin.live.child_process import (
+    ANSWERS,
+    REQUEST,
+    Answer,
+    ChildFailure,
+    Key,
+)
 from pytest_tool_surface.plugin.live.item import LiveItem
 from pytest_tool_surface.plugin.live.output_capture import TEARDOWN_FAILURE
 from pytest_tool_surface.plugin.reporter import REPORTER
@@ -82,7 +87,7 @@ class Child:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, Any]:
         """Other plugins may add marks. The parent has already selected and ordered the items."""
         live = {
-            (str(each.manifest), each.name): each for each in items if isinstance(each, LiveItem)
+            (str(item.manifest), item.name): item for item in items if isinstance(item, LiveItem)
         }
         result = yield
         for manifest, name in self._request["surfaces"]:
@@ -112,5 +117,5 @@ class Child:
 
     def _answer(self, item: LiveItem, capture: Capture) -> Answer:
         if error := capture.error or item.stash.get(TEARDOWN_FAILURE, None):
-            return Answer(error=(error.code, error.message), output="".join(self._output[item]))
-        return Answer(capture.observations, possible_sets=frozenset(possible_sets(capture)))
+            return ChildFailure(error.code, error.message, "".join(self._output[item]))
+        return capture

@@ -6,7 +6,6 @@ A new process has its own hash seed, imports and fixtures of every scope.
 import json
 import os
 import pickle
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -19,16 +18,13 @@ import pytest
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.core.surface.observation import Observation
-from pytest_tool_surface.engine.hash_seed import Words, has_set_order
 from pytest_tool_surface.engine.results import Capture
 from pytest_tool_surface.plugin.run import RUN
 from pytest_tool_surface.system.mutex import file_mutex
+from pytest_tool_surface.system.process import OutputTail, captured_process, interrupt
 
 REQUEST, ANSWERS = "request.json", "answers.pickle"
-_MOST_PROCESSES = 8
-_EXIT_SECONDS = 10
-_KEPT_BYTES = 16_384
+_TEARDOWN_SECONDS = 10
 # The same import path as here, however this pytest was started.
 _START = (
     "import json, sys; request = json.load(open(sys.argv.pop(), 'rb')); "
@@ -38,14 +34,18 @@ _START = (
 # These would make the child look like an xdist worker, or add to this run's coverage.
 _NOT_INHERITED = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST", "COV_CORE_", "COVERAGE_PROCESS_")
 
-Key = tuple[str, str]  # A manifest's path and a surface's id.
+Key = tuple[str, str]  # A lock file's path and a surface's id.
 
 
-class Answer(NamedTuple):
-    observations: tuple[Observation, ...] = ()
-    error: tuple[str, str] | None = None  # Its category and message.
-    output: str = ""
-    possible_sets: frozenset[Words] = frozenset()
+class ChildFailure(NamedTuple):
+    """A `SourceError` as plain data, without its frames and causes."""
+
+    category: str
+    message: str
+    output: str
+
+
+Answer = Capture | ChildFailure
 
 
 class FixtureItem(Protocol):
@@ -54,11 +54,7 @@ class FixtureItem(Protocol):
     path: Path
     manifest: Path
     source: Source
-    only_in_child: bool
     child_captures: list[Capture]
-
-    @property
-    def is_approved_now(self) -> bool: ...
 
     @property
     def child_captures_needed(self) -> int: ...
@@ -78,34 +74,23 @@ def capture_in_children(items: Sequence[FixtureItem]) -> None:
 
 
 def _capture_group(items: list[FixtureItem]) -> None:
-    seeds_differ = os.environ.get("PYTHONHASHSEED", "") in ("", "random")
-    undecided: dict[FixtureItem, frozenset[Words]] = {}
-
-    def needs_another(item: FixtureItem) -> bool:
-        if len(item.child_captures) < item.child_captures_needed:
-            return True
-        # If this process captures too, it will itself notice a set that has another order here.
-        unnoticed = (item.only_in_child or has_set_order(each) for each in undecided[item])
-        return item.is_approved_now and seeds_differ and any(unnoticed)
-
-    for _ in range(_MOST_PROCESSES):
+    while items := [
+        item for item in items if len(item.child_captures) < item.child_captures_needed
+    ]:
         for item, answer in zip(items, _ask_child(items), strict=True):
             item.child_captures.append(_as_capture(answer))
-            undecided[item] = undecided.get(item, answer.possible_sets) & answer.possible_sets
-        if not (items := list(filter(needs_another, items))):
-            return
 
 
 def _as_capture(answer: Answer) -> Capture:
-    if answer.error is None:
-        return Capture(answer.observations)
-    category, message = answer.error
-    message = f"in a separate pytest process: {message}"
-    return Capture(error=SourceError(message, category=category, output=answer.output))
+    if not isinstance(answer, ChildFailure):
+        return answer
+    message = f"in a separate pytest process: {answer.message}"
+    return Capture(error=SourceError(message, category=answer.category, output=answer.output))
 
 
 def _ask_child(items: list[FixtureItem]) -> list[Answer]:
     answers: dict[Key, Answer] = {}
+    output = OutputTail()
     scratch = items[0].config.stash[RUN].scratch
     try:
         with ExitStack() as stack:
@@ -116,18 +101,18 @@ def _ask_child(items: list[FixtureItem]) -> list[Answer]:
                 prefix="tool-surface-", ignore_cleanup_errors=True
             )
             folder = Path(stack.enter_context(private))
-            problem = f"it ended with code {_run_child(items, folder)} and no tools"
-            output = (folder / "output").read_bytes()[-_KEPT_BYTES:].decode(errors="replace")
+            problem = f"it ended with code {_run_child(items, folder, output)} and no tools"
             with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
                 answers = pickle.loads((folder / ANSWERS).read_bytes())
     except (OSError, ValueError) as error:
-        problem, output = "it could not be started", str(error)
+        problem = "it could not be started"
+        output.add(str(error).encode(errors="replace"))
     advice = "the suite must be able to start while this run waits"
-    missing = Answer(error=("source-failed", f"{problem}; {advice}"), output=output)
+    missing = ChildFailure("source-failed", f"{problem}; {advice}", output.text())
     return [answers.get((str(item.manifest), item.name), missing) for item in items]
 
 
-def _run_child(items: list[FixtureItem], folder: Path) -> int:
+def _run_child(items: list[FixtureItem], folder: Path, output: OutputTail) -> int:
     config, variables = items[0].config, dict(items[0].source.variables)
     # Relative, because pytest would read a "[" in a folder above as a test's parameters.
     files = dict.fromkeys(str(_relative(item.path, config.invocation_params.dir)) for item in items)
@@ -141,25 +126,16 @@ def _run_child(items: list[FixtureItem], folder: Path) -> int:
     }
     (folder / REQUEST).write_text(json.dumps(request), "ascii")
     inherited = {key: os.environ[key] for key in os.environ if not key.startswith(_NOT_INHERITED)}
-    with (folder / "output").open("wb") as output:
-        child = subprocess.Popen(
-            [sys.executable, "-c", _START, str(folder / REQUEST)],
-            cwd=config.invocation_params.dir,
-            env={**inherited, **variables, "PYTHONBREAKPOINT": "0"},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-        )
-    try:
-        return child.wait()
-    finally:
-        # Ctrl-C reaches the child too, which then needs time to tear its fixtures down.
+    with captured_process(
+        [sys.executable, "-c", _START, str(folder / REQUEST)],
+        output.add,
+        cwd=config.invocation_params.dir,
+        env={**inherited, **variables, "PYTHONBREAKPOINT": "0"},
+    ) as child:
         try:
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(_EXIT_SECONDS)
+            return child.wait()
         finally:
-            child.kill()
-            child.wait()
+            interrupt(child, _TEARDOWN_SECONDS)
 
 
 def _relative(path: Path, folder: Path) -> Path:

@@ -47,7 +47,9 @@ class LiveItem(SurfaceItem, pytest.Function):
     def child_captures_needed(self) -> int:
         if self.source.type.runs_program or self.unusable:
             return 0
-        return self.only_in_child + self.is_approved_now
+        if self.only_in_child:
+            return 2 if self.is_approved_now else 1
+        return 1 if self.is_approved_now else 0
 
     def setup(self) -> None:
         self._setup_failure = self.unusable
@@ -108,11 +110,7 @@ class LiveItem(SurfaceItem, pytest.Function):
             first = others.pop(0)
         else:
             first = self.engine.observe(self.name, self._fixture)
-        if not others:
-            return Captures(first)
-        from pytest_tool_surface.engine.hash_seed import least_alike
-
-        return Captures(first, least_alike(first, others))
+        return Captures(first, others[0] if others else None)
 
     def _set_up_fixtures(self) -> None:
         if len(self.batch) > 1:  # Those ahead of it were skipped, or could not be set up.

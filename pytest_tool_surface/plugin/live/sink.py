@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-_KEPT_BYTES = 16_384
+from pytest_tool_surface.system.process import TAIL_BYTES
 
 
 class Sink:
@@ -31,7 +31,7 @@ class Sink:
     def take(self) -> str:
         """The end of what has arrived since the last call."""
         size = self._file.seek(0, os.SEEK_END)
-        self._file.seek(max(self._taken, size - _KEPT_BYTES))
+        self._file.seek(max(self._taken, size - TAIL_BYTES))
         self._taken = size
         return (self._file.read() or b"").decode(errors="replace")
 
