@@ -47,7 +47,9 @@ def place_plan(named: Path, settings: Settings, *, has_folder: bool, fixture: st
     target = _absolute(path)
     if any(target.match(str(pattern)) for pattern in patterns):
         return path
-    reasons = [_skip_reason(target, each, settings) for each in folders if each in target.parents]
+    reasons = [
+        _skip_reason(target, folder, settings) for folder in folders if folder in target.parents
+    ]
     if None in reasons:
         return path
     if reasons:
@@ -64,15 +66,15 @@ def place_plan(named: Path, settings: Settings, *, has_folder: bool, fixture: st
 def sees_fixture(folder: Path, name: str, settings: Settings) -> bool:
     """Whether a conftest.py in or above `folder` has it. A plugin's fixtures are not known."""
     folder = _absolute(folder)
-    above = (each for each in folder.parents if each.is_relative_to(settings.root))
-    return any(_has_fixture(each / "conftest.py", name) for each in (folder, *above))
+    above = (parent for parent in folder.parents if parent.is_relative_to(settings.root))
+    return any(_has_fixture(place / "conftest.py", name) for place in (folder, *above))
 
 
 def fixture_folders(starts: list[Path], name: str, settings: Settings) -> list[Path]:
     """The folders that pytest collects whose conftest.py has the fixture, the outermost first."""
     folders = (folder for start in starts for folder in _collected_folders(start, settings))
-    found = [each for each in folders if _has_fixture(each / "conftest.py", name)]
-    return sorted(found, key=lambda each: (len(each.parts), each))
+    found = [folder for folder in folders if _has_fixture(folder / "conftest.py", name)]
+    return sorted(found, key=lambda folder: (len(folder.parts), folder))
 
 
 def _collected_folders(start: Path, settings: Settings) -> Iterator[Path]:
@@ -90,7 +92,7 @@ def _has_fixture(conftest: Path, name: str) -> bool:
         return False
     for node in ast.walk(module):
         if isinstance(node, ast.ImportFrom):
-            if name in (each.asname or each.name for each in node.names):
+            if name in (alias.asname or alias.name for alias in node.names):
                 return True
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.decorator_list:
             renamed = [
@@ -134,8 +136,10 @@ def read_settings() -> Settings:
             settings.testpaths = early_config.getini("testpaths")
             settings.norecursedirs = early_config.getini("norecursedirs")
             ignored = [*(options.ignore or ()), *(options.ignore_glob or ())]
-            settings.ignored = [str(_absolute(Path(each))) for each in ignored]
-            settings.measures_coverage = any(each.partition("=")[0] == "--cov" for each in args)
+            settings.ignored = [str(_absolute(Path(path))) for path in ignored]
+            settings.measures_coverage = any(
+                argument.partition("=")[0] == "--cov" for argument in args
+            )
             raise _SettingsReadError
             yield
 

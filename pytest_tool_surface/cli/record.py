@@ -31,8 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     with Progress() as show:
         session = Session.load(plan, SessionOptions(recording=True), LogCache(progress=show))
         surfaces = session.surfaces
-        sources = (each.source for each in surfaces.plan.surfaces.values() if each.source)
-        targets = [expand(str(each.target), os.environ) for each in sources if not each.live]
+        sources = (surface.source for surface in surfaces.plan.surfaces.values() if surface.source)
+        targets = [expand(str(source.target), os.environ) for source in sources if not source.live]
         saved = [path for target in targets for path in find_files(plan.parent, target)]
         if output.resolve() in map(Path.resolve, (surfaces.path, *plan_paths(plan), *saved)):
             raise InvalidInputError(

@@ -33,7 +33,7 @@ def check_environment(root: Path, cwd: Path, *, surfaces: bool = False) -> dict[
 
 def own_environment(folder: Path) -> Path | None:
     candidates = (folder / name for name in (".venv", "venv"))
-    return next((each for each in candidates if (each / "pyvenv.cfg").is_file()), None)
+    return next((path for path in candidates if (path / "pyvenv.cfg").is_file()), None)
 
 
 def _prepend(environment: dict[str, str], name: str, paths: list[Path]) -> None:

@@ -12,7 +12,7 @@ STARTS = ("SessionStart", "UserPromptSubmit", "SubagentStart")
 STOPS = ("Stop", "SubagentStop")
 
 
-class Event(NamedTuple):
+class HookEvent(NamedTuple):
     name: str
     session: str
     cwd: str
@@ -21,7 +21,7 @@ class Event(NamedTuple):
     injected: bool  # A "prompt" that the user did not type.
 
 
-def parse_event(data: bytes) -> Event | None:
+def parse_event(data: bytes) -> HookEvent | None:
     """Returns None for an event that the gate does not handle."""
     payload = parse_json(data, "INVALID_PAYLOAD", "the hook's input")
     if not isinstance(payload, dict):
@@ -36,7 +36,7 @@ def parse_event(data: bytes) -> Event | None:
     name = text("hook_event_name", required=True)
     if name not in STARTS + STOPS:
         return None
-    return Event(
+    return HookEvent(
         name,
         text("session_id", required=True),
         text("cwd", required=True),
@@ -46,7 +46,7 @@ def parse_event(data: bytes) -> Event | None:
     )
 
 
-def answer(event: Event, settings_file: Path | None, deadline: float) -> dict[str, Any]:
+def answer(event: HookEvent, settings_file: Path | None, deadline: float) -> dict[str, Any]:
     """The reply has only keys that both hosts know for the event, because Codex rejects others."""
     agent = turns.Agent(event.session, _project(Path(event.cwd)), settings_file, event.subagent)
     reply: dict[str, Any] = {}

@@ -64,7 +64,7 @@ def with_hooks(path: Path, hooks: dict[str, dict[str, Any]]) -> str:
                         hook.update(wanted)
                         wanted = None
                         continue
-                    group["hooks"] = [each for each in group["hooks"] if each is not hook]
+                    group["hooks"] = [other for other in group["hooks"] if other is not hook]
                     if not group["hooks"]:
                         groups.remove(group)
                     if not groups:

@@ -10,27 +10,32 @@ a background job wakes the agent) is checked too.
 from collections.abc import Sequence
 
 from pytest_tool_surface.gate import wording
-from pytest_tool_surface.gate.model import Decision, LastRun, Result, Tree, Turn
+from pytest_tool_surface.gate.model import AgentTurn, CheckResult, HookReply, LastRun, TreeDigest
 from pytest_tool_surface.system.git import SURFACE_ENDINGS
 
 
-def begin(previous: Turn | None, fresh: Turn) -> Turn:
+def begin(previous: AgentTurn | None, fresh: AgentTurn) -> AgentTurn:
     """An interrupted turn never reached a stop, so its edits count for the next one."""
     if previous and previous.open and previous.baseline and previous.setup.root == fresh.setup.root:
-        worktrees = tuple(each._replace(reruns=0) for each in previous.worktrees)
+        worktrees = tuple(other._replace(reruns=0) for other in previous.worktrees)
         return fresh._replace(baseline=previous.baseline, worktrees=worktrees)
     return fresh
 
 
-def needs_checks(turn: Turn, tree: Tree, last: LastRun | None) -> bool:
+def needs_checks(turn: AgentTurn, tree: TreeDigest, last: LastRun | None) -> bool:
     if not turn.setup.enabled or not (turn.reruns or _edited(turn, tree, last)):
         return False
     return not (last and last.passed and last.after == tree.digest and last.finished > turn.started)
 
 
 def conclude(
-    turn: Turn, tree: Tree, last: LastRun | None, results: Sequence[Result], *, shared: bool
-) -> tuple[Turn, Decision]:
+    turn: AgentTurn,
+    tree: TreeDigest,
+    last: LastRun | None,
+    results: Sequence[CheckResult],
+    *,
+    shared: bool,
+) -> tuple[AgentTurn, HookReply]:
     """`tree` and `last` are as the checks left them; `results` is empty if none had to run.
 
     `shared` says that another session is working in the same tree.
@@ -39,12 +44,12 @@ def conclude(
     edited = _edited(turn, tree, last)
     if failed and edited and turn.reruns < turn.setup.max_reruns:
         turn = turn._replace(reruns=turn.reruns + 1, open=True)
-        return turn, Decision(to_agent=wording.correction(turn, failed, shared=shared))
+        return turn, HookReply(to_agent=wording.correction(turn, failed, shared=shared))
     changed = differing(turn.baseline.guarded, tree.guarded) if turn.baseline else []
     locks = [path for path in changed if path.endswith(SURFACE_ENDINGS)]
     if locks and turn.setup.max_reruns and not turn.asked_about_locks:
         turn = turn._replace(asked_about_locks=True, open=True)
-        return turn, Decision(to_agent=wording.locks_changed(turn, locks))
+        return turn, HookReply(to_agent=wording.locks_changed(turn, locks))
     notices = list(turn.setup.problems) if edited else []
     if failed:
         notices.append(
@@ -56,14 +61,14 @@ def conclude(
     checked = tree._replace(digest=last.after) if results and last else tree
     closed = turn._replace(baseline=checked, reruns=0, open=False, asked_about_locks=False)
     names = tuple(result.check.name for result in failed)
-    return closed, Decision("", wording.notice(notices), names, tuple(changed))
+    return closed, HookReply("", wording.notice(notices), names, tuple(changed))
 
 
 def differing(before: dict[str, str], after: dict[str, str]) -> list[str]:
     return sorted({path for path, _ in before.items() ^ after.items()})
 
 
-def _edited(turn: Turn, tree: Tree, last: LastRun | None) -> bool:
+def _edited(turn: AgentTurn, tree: TreeDigest, last: LastRun | None) -> bool:
     if turn.baseline is None:
         return True
     only_checked = last and last.after == tree.digest and turn.baseline.digest in last.before

@@ -32,7 +32,7 @@ class Setup(NamedTuple):
     stop_on_first_failure: bool = True
 
 
-class Result(NamedTuple):
+class CheckResult(NamedTuple):
     check: Check
     exit_code: int  # -1 if it could not start or was killed.
     timed_out: bool
@@ -43,25 +43,25 @@ class Result(NamedTuple):
         return self.exit_code == 0 and not self.timed_out
 
 
-class Tree(NamedTuple):
+class TreeDigest(NamedTuple):
     """A work tree, reduced to what the gate compares."""
 
     digest: str
     guarded: dict[str, str]  # The digests of the lock files, the plans and the gate's settings.
 
 
-class Turn(NamedTuple):
+class AgentTurn(NamedTuple):
     """An agent's turn in one work tree."""
 
     setup: Setup
-    baseline: Tree | None  # None if the start was not seen, so anything may have been edited.
+    baseline: TreeDigest | None  # None if the start was not seen, so anything may have been edited.
     started: float
     reruns: int = 0
     open: bool = True
     prompt_id: str = ""
     session: str = ""
     asked_about_locks: bool = False  # The agent was sent back because a lock or plan changed.
-    worktrees: tuple["Turn", ...] = ()  # The same turn in other work trees that the agent used.
+    worktrees: tuple["AgentTurn", ...] = ()  # The same turn in the agent's other work trees.
 
 
 class LastRun(NamedTuple):
@@ -75,7 +75,7 @@ class LastRun(NamedTuple):
     products: list[str]  # Files that a run of the checks created.
 
 
-class Decision(NamedTuple):
+class HookReply(NamedTuple):
     to_agent: str = ""  # At a stop, any text sends the agent back.
     to_user: str = ""
     # What `to_user` reports when a turn ends, for a host that can display it.

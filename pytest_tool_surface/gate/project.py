@@ -29,11 +29,11 @@ def find_root(folder: Path) -> Path:
     if not folder.is_dir():
         raise InvalidInputError("MISSING_FOLDER", "the working folder does not exist")
     ancestors = [folder, *folder.parents]
-    top = next((each for each in ancestors if (each / ".git").exists()), None)
+    top = next((folder for folder in ancestors if (folder / ".git").exists()), None)
     if top is None or (top / ".git").stat().st_uid != folder.stat().st_uid:
         return folder
     ancestors = ancestors[: ancestors.index(top) + 1]
-    configured = (each for each in ancestors if (each / SETTINGS_FILE).exists())
+    configured = (folder for folder in ancestors if (folder / SETTINGS_FILE).exists())
     return next(configured, None) or next(filter(is_project, ancestors))
 
 
@@ -63,8 +63,8 @@ def _setup(root: Path, path: Path, settings: dict[str, Any]) -> Setup:
     if not cwd.is_dir():
         raise InvalidInputError("INVALID_CONFIG", f"{path.name}: cwd is not an existing folder")
     found: list[Check | str] = [
-        Check(each["name"].strip(), each["command"], each.get("timeoutMs", DEFAULT_TIMEOUT_MS))
-        for each in settings.get("checks", ())
+        Check(entry["name"].strip(), entry["command"], entry.get("timeoutMs", DEFAULT_TIMEOUT_MS))
+        for entry in settings.get("checks", ())
     ]
     if not found and settings.get("autoDetect", True):
         found += detect(cwd, root, check_environment(root, cwd)["PATH"])
@@ -72,7 +72,7 @@ def _setup(root: Path, path: Path, settings: dict[str, Any]) -> Setup:
         str(root),
         str(path),
         str(cwd),
-        checks=tuple(each for each in found if isinstance(each, Check)),
-        problems=tuple(each for each in found if isinstance(each, str)),
+        checks=tuple(check for check in found if isinstance(check, Check)),
+        problems=tuple(problem for problem in found if isinstance(problem, str)),
         **{field: kind(settings[key]) for key, (field, kind) in _FIELDS.items() if key in settings},
     )

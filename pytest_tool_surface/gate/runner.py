@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_tool_surface.gate.environment import check_environment
-from pytest_tool_surface.gate.model import Check, Result, Setup
+from pytest_tool_surface.gate.model import Check, CheckResult, Setup
 from pytest_tool_surface.gate.output import Excerpt
 from pytest_tool_surface.gate.surfaces import surface_commands
 from pytest_tool_surface.system.process import captured_process
@@ -32,7 +32,9 @@ class Supervision(NamedTuple):
     show: Callable[[str], None] = lambda _: None
 
 
-def run_checks(setup: Setup, checks: Sequence[Check], supervision: Supervision) -> Iterator[Result]:
+def run_checks(
+    setup: Setup, checks: Sequence[Check], supervision: Supervision
+) -> Iterator[CheckResult]:
     for check in checks:
         result = _run(setup, check, supervision)
         yield result
@@ -40,10 +42,10 @@ def run_checks(setup: Setup, checks: Sequence[Check], supervision: Supervision) 
             return
 
 
-def _run(setup: Setup, check: Check, supervision: Supervision) -> Result:
+def _run(setup: Setup, check: Check, supervision: Supervision) -> CheckResult:
     deadline = min(time.monotonic() + check.timeout_ms / 1000, supervision.deadline)
     supervision, cwd = supervision._replace(deadline=deadline), Path(setup.cwd)
-    result = Result(check, 0, False, "")
+    result = CheckResult(check, 0, False, "")
     for folder, command in surface_commands(cwd) if check.surfaces else [(cwd, check.command)]:
         result = _execute(setup, check._replace(command=command), folder, supervision)
         if not result.ok:
@@ -52,7 +54,7 @@ def _run(setup: Setup, check: Check, supervision: Supervision) -> Result:
     return result._replace(check=check)
 
 
-def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision) -> Result:
+def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision) -> CheckResult:
     began, deadline = time.monotonic(), supervision.deadline
     excerpt = Excerpt(setup.output_chars)
     windows = sys.platform == "win32"
@@ -71,5 +73,5 @@ def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision)
                 with suppress(subprocess.TimeoutExpired):
                     code = process.wait(_POLL_SECONDS)
     except OSError as error:
-        return Result(check, -1, False, f"It could not be started: {error.strerror}.")
-    return Result(check, -1 if code is None else max(code, -1), code is None, excerpt.text())
+        return CheckResult(check, -1, False, f"It could not be started: {error.strerror}.")
+    return CheckResult(check, -1 if code is None else max(code, -1), code is None, excerpt.text())

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_tool_surface.gate.model import Check, LastRun, Setup, Tree, Turn
+from pytest_tool_surface.gate.model import AgentTurn, Check, LastRun, Setup, TreeDigest
 from pytest_tool_surface.system.files import make_ignored_folder, replace_file
 from pytest_tool_surface.system.state import state_home
 
@@ -20,15 +20,15 @@ _ACTIVE_SECONDS = 6 * 3600
 _UNREADABLE = (OSError, ValueError, TypeError)
 
 
-def load_turn(agent: str) -> Turn | None:
+def load_turn(agent: str) -> AgentTurn | None:
     return _read_turn(_path("turn", agent))
 
 
-def save_turn(agent: str, turn: Turn) -> None:
+def save_turn(agent: str, turn: AgentTurn) -> None:
     _write(_path("turn", agent), turn)
 
 
-def open_turn_in(root: Path) -> Turn | None:
+def open_turn_in(root: Path) -> AgentTurn | None:
     """The project's latest turn, if it is still open. For callers that have no session id."""
     turns = filter(None, map(_read_turn, _folder().glob("turn-*.json")))
     here = (turn for turn in turns if turn.setup.root == str(root))
@@ -36,7 +36,7 @@ def open_turn_in(root: Path) -> Turn | None:
     return latest if latest and latest.open else None
 
 
-def turns_of_others(session: str) -> list[Turn]:
+def turns_of_others(session: str) -> list[AgentTurn]:
     """The latest turns of other sessions that were active recently."""
     turns = []
     for path in _folder().glob("turn-*.json"):
@@ -69,21 +69,21 @@ def forget_old() -> None:
                 path.unlink()
 
 
-def _read_turn(path: Path) -> Turn | None:
+def _read_turn(path: Path) -> AgentTurn | None:
     with suppress(*_UNREADABLE):
         return _turn(*json.loads(path.read_bytes()))
     return None
 
 
-def _turn(setup_fields: Any, baseline: Any, *rest: Any) -> Turn:
+def _turn(setup_fields: Any, baseline: Any, *rest: Any) -> AgentTurn:
     setup = Setup(*setup_fields)
     checks = tuple(Check(*check) for check in setup.checks)
     setup = setup._replace(checks=checks, problems=tuple(setup.problems))
-    turn = Turn(setup, baseline and Tree(*baseline), *rest)
-    return turn._replace(worktrees=tuple(_turn(*each) for each in turn.worktrees))
+    turn = AgentTurn(setup, baseline and TreeDigest(*baseline), *rest)
+    return turn._replace(worktrees=tuple(_turn(*fields) for fields in turn.worktrees))
 
 
-def _write(path: Path, record: Turn | LastRun) -> None:
+def _write(path: Path, record: AgentTurn | LastRun) -> None:
     make_ignored_folder(path.parent, private=True)
     replace_file(
         path, json.dumps(record).encode(), f"the gate's state in {path.parent}", private=True

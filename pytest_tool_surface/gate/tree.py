@@ -13,7 +13,7 @@ import stat
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.gate.model import SETTINGS_FILE, Setup, Tree
+from pytest_tool_surface.gate.model import SETTINGS_FILE, Setup, TreeDigest
 from pytest_tool_surface.gate.worktrees import is_linked
 from pytest_tool_surface.system import git
 
@@ -57,7 +57,7 @@ def files_at(setup: Setup, moment: float) -> Files:
     # The reflog counts whole seconds, so a commit in the same second is taken for a later one.
     listings = (f"HEAD@{{@{int(moment) - 1} +0000}}", "HEAD")
     for row in next(
-        filter(None, (git.rows(root, "ls-tree", "-rz", each) for each in listings)), []
+        filter(None, (git.rows(root, "ls-tree", "-rz", listing) for listing in listings)), []
     ):
         entry, _, path = row.partition("\t")
         mode, kind, name = entry.split()
@@ -79,7 +79,7 @@ def is_ignored(folder: Path) -> bool:
     return not (folder / ".git").exists() and git.ls_files(folder, *ignored) == ["./"]
 
 
-def summarize(setup: Setup, files: Files) -> Tree:
+def summarize(setup: Setup, files: Files) -> TreeDigest:
     root = Path(setup.root)
     guarded = {path: content for path, content in files.items() if path.endswith(_GUARDED)}
     # These count even where git ignores them.
@@ -94,7 +94,7 @@ def summarize(setup: Setup, files: Files) -> Tree:
         if content := _digest_of_keys(path, keys):
             guarded[label] = content
     text = "\0".join(sorted(map("\0".join, (files | guarded).items())))
-    return Tree(hashlib.sha256(os.fsencode(text)).hexdigest(), guarded)
+    return TreeDigest(hashlib.sha256(os.fsencode(text)).hexdigest(), guarded)
 
 
 def _list(folder: Path) -> Files:
@@ -108,7 +108,7 @@ def _list(folder: Path) -> Files:
         if content != "folder":
             files |= {path: content} if content else {}
         elif (target / ".git").exists() and not is_linked(target):
-            files |= {f"{path}/{inner}": each for inner, each in _list(target).items()}
+            files |= {f"{path}/{inner}": entry for inner, entry in _list(target).items()}
     return files
 
 

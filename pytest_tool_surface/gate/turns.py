@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.gate import machine, state, wording, worktrees
-from pytest_tool_surface.gate.model import Decision, LastRun, Result, Setup, Tree, Turn
+from pytest_tool_surface.gate.model import (
+    AgentTurn,
+    CheckResult,
+    HookReply,
+    LastRun,
+    Setup,
+    TreeDigest,
+)
 from pytest_tool_surface.gate.tree import files_at, list_files, summarize
 
 _CLOCK_LAG = 0.02  # In seconds. File times come from a coarser clock than `time.time`.
@@ -31,19 +38,19 @@ class Agent(NamedTuple):
         return self._replace(subagent="")
 
 
-def start(agent: Agent, prompt_id: str = "", *, waiting: bool = False) -> Decision:
+def start(agent: Agent, prompt_id: str = "", *, waiting: bool = False) -> HookReply:
     """Record the turn's setup and baseline. The text for the agent is its briefing.
 
     `waiting` is for a session that has no prompt yet: what the user edits until then is theirs.
     """
     previous = state.load_turn(agent.key)
     if previous and previous.open and (waiting or "" != prompt_id == previous.prompt_id):
-        return Decision(wording.briefing(previous.setup))
+        return HookReply(wording.briefing(previous.setup))
     setup = setup_of(agent.parent) if agent.subagent else _read_setup(agent)
     if agent.subagent and not setup.include_subagents:
-        return Decision()
+        return HookReply()
     baseline = summarize(setup, list_files(setup)) if _is_in_use(setup) else None
-    fresh = Turn(setup, baseline, time.time(), 0, not waiting, prompt_id, agent.session)
+    fresh = AgentTurn(setup, baseline, time.time(), 0, not waiting, prompt_id, agent.session)
     if previous and previous.open and previous.baseline and _is_elsewhere(previous, agent):
         # Interrupted after it moved to another work tree. The next stop checks both.
         fresh = fresh._replace(setup=previous.setup, started=previous.started)
@@ -51,25 +58,27 @@ def start(agent: Agent, prompt_id: str = "", *, waiting: bool = False) -> Decisi
     if previous is None:
         state.forget_old()
     told = agent.subagent or (previous and previous.setup.problems == setup.problems)
-    return Decision(wording.briefing(setup), "" if told else wording.notice(setup.problems))
+    return HookReply(wording.briefing(setup), "" if told else wording.notice(setup.problems))
 
 
-def stop(agent: Agent, deadline: float = math.inf) -> Decision:
+def stop(agent: Agent, deadline: float = math.inf) -> HookReply:
     """Check each work tree in which the agent worked."""
     turn = state.load_turn(agent.key)
     if turn is None or not Path(turn.setup.root).is_dir():  # A work tree may have been removed.
         turn = _unannounced(agent)
     if agent.subagent and not turn.setup.include_subagents:
-        return Decision()
+        return HookReply()
     if turn.baseline is None and not _is_in_use(turn.setup):
-        return Decision()
-    outcomes = [_check(each, deadline) for each in (turn, *_other_worktrees(turn, agent))]
+        return HookReply()
+    outcomes = [_check(worktree, deadline) for worktree in (turn, *_other_worktrees(turn, agent))]
     (following, *others), decision = _conclude(outcomes)
     try:
         state.save_turn(agent.key, following._replace(worktrees=tuple(others)))
     except SurfaceError as error:
         # If corrections cannot be counted, they would never end.
-        _, decision = _conclude([each._replace(turn=_no_reruns(each.turn)) for each in outcomes])
+        _, decision = _conclude(
+            [outcome._replace(turn=_no_reruns(outcome.turn)) for outcome in outcomes]
+        )
         return decision._replace(
             to_user=f"{decision.to_user}\n{wording.notice([str(error)])}".lstrip()
         )
@@ -82,67 +91,67 @@ def setup_of(agent: Agent) -> Setup:
     return turn.setup if turn else _read_setup(agent)
 
 
-class _Outcome(NamedTuple):
-    turn: Turn
-    tree: Tree
+class _CheckedTurn(NamedTuple):
+    turn: AgentTurn
+    tree: TreeDigest
     last: LastRun | None
-    results: list[Result]
+    results: list[CheckResult]
 
 
-def _check(turn: Turn, deadline: float) -> _Outcome:
+def _check(turn: AgentTurn, deadline: float) -> _CheckedTurn:
     setup, files = turn.setup, list_files(turn.setup)
     tree, last = summarize(setup, files), state.load_last_run(setup)
     if not machine.needs_checks(turn, tree, last):
-        return _Outcome(turn, tree, last, [])
+        return _CheckedTurn(turn, tree, last, [])
     from pytest_tool_surface.gate.runner import Supervision, run_checks
     from pytest_tool_surface.gate.verify import remember
 
     results = list(run_checks(setup, setup.checks, Supervision(deadline)))
-    return _Outcome(turn, *remember(setup, files, tree, results), results)
+    return _CheckedTurn(turn, *remember(setup, files, tree, results), results)
 
 
-def _conclude(outcomes: list[_Outcome]) -> tuple[list[Turn], Decision]:
+def _conclude(outcomes: list[_CheckedTurn]) -> tuple[list[AgentTurn], HookReply]:
     turns, decisions = [], []
     for outcome in outcomes:
         others = state.turns_of_others(outcome.turn.session) if outcome.results else []
-        shared = any(each.open and each.setup.root == outcome.turn.setup.root for each in others)
+        shared = any(other.open and other.setup.root == outcome.turn.setup.root for other in others)
         following, decision = machine.conclude(*outcome, shared=shared)
         turns.append(following)
         decisions.append(decision)
-    if to_agent := "\n\n".join(each.to_agent for each in decisions if each.to_agent):
+    if to_agent := "\n\n".join(decision.to_agent for decision in decisions if decision.to_agent):
         # The turn goes on in every work tree, so none of them starts counting again.
         pairs = zip(turns, outcomes, strict=True)
         turns = [new if new.open else old.turn._replace(open=True) for new, old in pairs]
-        return turns, Decision(to_agent)
-    return turns, Decision(
-        to_user="\n".join(each.to_user for each in decisions if each.to_user),
-        failed=tuple(name for each in decisions for name in each.failed),
-        changed=tuple(path for each in decisions for path in each.changed),
+        return turns, HookReply(to_agent)
+    return turns, HookReply(
+        to_user="\n".join(decision.to_user for decision in decisions if decision.to_user),
+        failed=tuple(name for decision in decisions for name in decision.failed),
+        changed=tuple(path for decision in decisions for path in decision.changed),
     )
 
 
-def _no_reruns(turn: Turn) -> Turn:
+def _no_reruns(turn: AgentTurn) -> AgentTurn:
     return turn._replace(setup=turn.setup._replace(max_reruns=0))
 
 
-def _other_worktrees(turn: Turn, agent: Agent) -> list[Turn]:
+def _other_worktrees(turn: AgentTurn, agent: Agent) -> list[AgentTurn]:
     """The turn in the work tree where the agent is now, and in those that it added."""
     root = Path(turn.setup.root)
-    known = {Path(each.setup.root): each for each in turn.worktrees}
+    known = {Path(other.setup.root): other for other in turn.worktrees}
     added = worktrees.added_since(root, turn.started - _CLOCK_LAG)
     for other in state.turns_of_others(agent.session) if added else ():
         # A work tree may be the work of another session that is busy in this repository.
         theirs = worktrees.counterpart(root, Path(other.setup.root))
-        added = [] if theirs and other.open else [each for each in added if each != theirs]
+        added = [] if theirs and other.open else [folder for folder in added if folder != theirs]
     roots = dict.fromkeys([*known, worktrees.counterpart(root, agent.folder.resolve()), *added])
     return [
-        known.get(each) or _moved(turn, each)
-        for each in roots
-        if each and each != root and each.is_dir()
+        known.get(folder) or _moved(turn, folder)
+        for folder in roots
+        if folder and folder != root and folder.is_dir()
     ]
 
 
-def _moved(turn: Turn, root: Path) -> Turn:
+def _moved(turn: AgentTurn, root: Path) -> AgentTurn:
     """The turn in another work tree. It keeps its settings, which the agent cannot have edited."""
 
     def move(path: str) -> str:
@@ -154,20 +163,20 @@ def _moved(turn: Turn, root: Path) -> Turn:
         root=str(root), cwd=move(setup.cwd), settings_file=move(setup.settings_file)
     )
     baseline = summarize(setup, files_at(setup, turn.started - _CLOCK_LAG))
-    return Turn(setup, baseline, turn.started, session=turn.session)
+    return AgentTurn(setup, baseline, turn.started, session=turn.session)
 
 
-def _is_elsewhere(turn: Turn, agent: Agent) -> bool:
+def _is_elsewhere(turn: AgentTurn, agent: Agent) -> bool:
     root = Path(turn.setup.root)
     return root.is_dir() and worktrees.counterpart(root, agent.folder.resolve()) not in (None, root)
 
 
-def _unannounced(agent: Agent) -> Turn:
+def _unannounced(agent: Agent) -> AgentTurn:
     """The turn of an agent whose start we did not see. A subagent's began with its parent's."""
     parent = state.load_turn(agent.parent.key)
     if parent and Path(parent.setup.root).is_dir():
         return parent._replace(reruns=0, asked_about_locks=False, worktrees=())
-    return Turn(_read_setup(agent), None, time.time(), session=agent.session)
+    return AgentTurn(_read_setup(agent), None, time.time(), session=agent.session)
 
 
 def _read_setup(agent: Agent) -> Setup:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.gate import state, wording
 from pytest_tool_surface.gate.machine import differing
-from pytest_tool_surface.gate.model import LastRun, Result, Setup, Tree
+from pytest_tool_surface.gate.model import CheckResult, LastRun, Setup, TreeDigest
 from pytest_tool_surface.gate.runner import Supervision, run_checks
 from pytest_tool_surface.gate.tree import Files, list_files, summarize
 
@@ -16,7 +16,7 @@ _REMEMBERED_TREES = 50
 
 class Verification(NamedTuple):
     setup: Setup
-    results: list[Result]
+    results: list[CheckResult]
     reason: str = ""  # Why nothing ran.
 
     @property
@@ -55,7 +55,7 @@ def verify(setup: Setup, only: str | None, supervision: Supervision) -> Verifica
     if not setup.checks:
         reason = "no checks were found; list them under gate.checks in tool-surface.yaml"
         return Verification(setup, [], reason)
-    checks = [each for each in setup.checks if not only or each.name.lower() == only.lower()]
+    checks = [check for check in setup.checks if not only or check.name.lower() == only.lower()]
     if not checks:
         names = ", ".join(check.name for check in setup.checks)
         return Verification(setup, [], f"no check has that name; use one of: {names}")
@@ -78,8 +78,8 @@ def verify_for_agent(
 
 
 def remember(
-    setup: Setup, before: Files, tree: Tree, results: list[Result]
-) -> tuple[Tree, LastRun]:
+    setup: Setup, before: Files, tree: TreeDigest, results: list[CheckResult]
+) -> tuple[TreeDigest, LastRun]:
     """Record a run that began on `before`, and return the tree as the run left it.
 
     Files that a run creates are taken to be its products. If any other file changed meanwhile, the

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytest_tool_surface.core.invisible import code_point, reveal
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.gate.model import Check, Result, Setup, Turn
+from pytest_tool_surface.gate.model import AgentTurn, Check, CheckResult, Setup
 
 MARK = "[tool-surface gate]"
 
@@ -26,7 +26,7 @@ def briefing(setup: Setup) -> str:
     )
 
 
-def correction(turn: Turn, failed: Sequence[Result], *, shared: bool) -> str:
+def correction(turn: AgentTurn, failed: Sequence[CheckResult], *, shared: bool) -> str:
     return "\n".join(
         [
             f"{MARK} Checks failed in {turn.setup.cwd}, so your turn is not over "
@@ -40,7 +40,7 @@ def correction(turn: Turn, failed: Sequence[Result], *, shared: bool) -> str:
     )
 
 
-def locks_changed(turn: Turn, paths: Sequence[str]) -> str:
+def locks_changed(turn: AgentTurn, paths: Sequence[str]) -> str:
     return (
         f"{MARK} These lock files or plans in {turn.setup.root} changed during your turn: "
         f"{_names(paths)}. They record which tools the user has approved. If you changed them "
@@ -49,7 +49,7 @@ def locks_changed(turn: Turn, paths: Sequence[str]) -> str:
     )
 
 
-def report(results: Sequence[Result]) -> str:
+def report(results: Sequence[CheckResult]) -> str:
     """For a model: a line for each check, and the output of those that failed."""
     lines = []
     for result in results:
@@ -62,7 +62,7 @@ def report(results: Sequence[Result]) -> str:
     return "\n".join(lines)
 
 
-def advice(result: Result) -> list[str]:
+def advice(result: CheckResult) -> list[str]:
     if result.ok or not re.search(r"unrecognized arguments:.* --surface-require", result.output):
         return []
     return [
@@ -76,13 +76,13 @@ def listed(check: Check) -> str:
     return reveal(f"{check.name}: {check.command}", code_point)
 
 
-def headline(result: Result) -> str:
+def headline(result: CheckResult) -> str:
     if result.ok:
         return f"PASS {listed(result.check)}"
     return f"FAIL {listed(result.check._replace(name=_failure(result)))}"
 
 
-def gave_up(turn: Turn, failed: Sequence[Result]) -> str:
+def gave_up(turn: AgentTurn, failed: Sequence[CheckResult]) -> str:
     return (
         f"The turn ended with failing checks: {', '.join(map(_failure, failed))}. The gate gave "
         f"up after {plural(turn.reruns, 'correction')}. To see the output, run "
@@ -90,7 +90,7 @@ def gave_up(turn: Turn, failed: Sequence[Result]) -> str:
     )
 
 
-def failed_without_edits(failed: Sequence[Result]) -> str:
+def failed_without_edits(failed: Sequence[CheckResult]) -> str:
     return (
         f"The turn ended with failing checks: {', '.join(map(_failure, failed))}. The files are "
         "as they were when it began. To see the output, run `tool-surface gate`."
@@ -111,6 +111,6 @@ def _names(paths: Sequence[str]) -> str:
     return ", ".join(shown) + more
 
 
-def _failure(result: Result) -> str:
+def _failure(result: CheckResult) -> str:
     how = "timed out" if result.timed_out else f"exit {result.exit_code}"
     return f"{result.check.name} ({how})"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 def top_folder(folder: Path) -> Path | None:
     """The top of the work tree that holds `folder`."""
-    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)  # noqa: PTH110 (it never raises)
+    return next((path for path in (folder, *folder.parents) if os.path.exists(path / ".git")), None)  # noqa: PTH110 (it never raises)
 
 
 def common_git_folder(top: Path) -> Path:

@@ -1,15 +1,16 @@
-"""The pytest plugin. This module is all that a suite with no manifest pays for."""
+"""The pytest plugin. This module is all that a suite with no lock file pays for."""
 
 import os
 import re
-from collections.abc import Generator, Iterator
+import sys
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_tool_surface.plugin.plain_import import import_plainly
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
 
 if TYPE_CHECKING:
@@ -24,6 +25,20 @@ _APPROVAL_OPTIONS = (
     "surface_review",
 )
 _REVIEW_OPTIONS = ("surface_explain", "surface_html", *_APPROVAL_OPTIONS)
+
+
+class _PlainFinder:
+    """Imports the rest of our package without pytest's assertion rewriting.
+
+    pytest rewrites every module of a plugin's distribution, and cannot use the installed bytecode
+    for that. In a fresh CI job, the rewriting takes longer than checking the surfaces.
+    """
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_tool_surface.") else None
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -72,7 +87,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    import_plainly(config)
+    if _PlainFinder not in sys.meta_path:
+        sys.meta_path.insert(0, _PlainFinder)
+        config.add_cleanup(lambda: sys.meta_path.remove(_PlainFinder))
     config.addinivalue_line("markers", "tool_surface: a surface of a *.surface.json manifest")
     if config.getoption("surface_revision") == "":  # An unset variable must not switch it off.
         raise pytest.UsageError("--surface-revision is empty; give the revision")

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import pytest
 
 from pytest_tool_surface.core.errors import as_ours
+from pytest_tool_surface.plugin import compat
 
 _T = TypeVar("_T")
 
@@ -26,7 +27,6 @@ def sanitized(work: Callable[[], _T]) -> _T:
 
 def message_only(excinfo: pytest.ExceptionInfo[BaseException], path: Path) -> Any:
     """The message alone: no frames, no locals, and no class name ahead of the categories."""
-    shown: Any = excinfo.getrepr(style="value", chain=False)
-    shown.reprcrash.path, shown.reprcrash.lineno = str(path), 1
-    shown.reprcrash.message = str(excinfo.value)
+    shown = excinfo.getrepr(style="value", chain=False)
+    compat.set_crash_line(shown, str(path), str(excinfo.value))
     return shown

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 ATTACHMENT = "tool_surface"
+LATE_FAILURES = "tool_surface_failures"
 SCRATCH = "tool_surface_scratch"
 
 
@@ -72,7 +73,7 @@ class Reporter:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._late_failures += getattr(report, "tool_surface_failures", [])
+        self._late_failures += getattr(report, LATE_FAILURES, [])
         # Each phase replaces the row, so a rerun leaves its last attempt and a crash "unfinished".
         if attached := getattr(report, ATTACHMENT, None):
             manifest = self._manifests.setdefault(attached["path"], {"rows": {}})
@@ -102,10 +103,8 @@ class Reporter:
             and self._junit.is_file()
             and self._config.getini("junit_family") == "xunit2"
         ):
-            from pytest_tool_surface.plugin.junit import move_properties_to_suite
-
             try:
-                move_properties_to_suite(self._junit)
+                summary.move_properties_to_suite(self._junit)
             except SurfaceError as error:
                 self.fail(session, str(error))
 

@@ -10,10 +10,9 @@ from pytest_tool_surface.core.compare.categories import listing
 from pytest_tool_surface.core.errors import DriftError, SurfaceError
 from pytest_tool_surface.plugin.guard import message_only
 from pytest_tool_surface.plugin.items import ManifestItem, SurfaceItem, UnusableFileItem
-from pytest_tool_surface.plugin.reporter import ATTACHMENT
+from pytest_tool_surface.plugin.reporter import ATTACHMENT, LATE_FAILURES
+from pytest_tool_surface.plugin.summary import PROPERTY_PREFIX
 
-LATE_FAILURES = "tool_surface_failures"
-_PROPERTY = "tool_surface."
 _DIGESTS = ("lockHash", "observationHash", "policyHash", "revisionHash")
 
 
@@ -35,7 +34,7 @@ class Reports:
             report.longrepr = message_only(call.excinfo, item.path)  # In any phase.
         _update_row(item, report)
         # Replaced, not appended: a rerun must not keep the properties of the attempt before.
-        others = [each for each in item.user_properties if not each[0].startswith(_PROPERTY)]
+        others = [pair for pair in item.user_properties if not pair[0].startswith(PROPERTY_PREFIX)]
         item.user_properties[:] = report.user_properties = others + _properties(item)
         if hasattr(report, "wasxfail") and (excused := listing(item.row.get("categories", {}))):
             report.wasxfail = f"{report.wasxfail} [excused: {excused}]".lstrip()
@@ -88,4 +87,4 @@ def _properties(item: ManifestItem) -> list[tuple[str, object]]:
         row = {"outcome": "error", "error": item.error.code}
     values = {key: row.get(key) for key in ("outcome", "error", *_DIGESTS)}
     values["categories"] = listing(row.get("categories", {}))
-    return [(_PROPERTY + key, value) for key, value in values.items() if value]
+    return [(PROPERTY_PREFIX + key, value) for key, value in values.items() if value]

@@ -1,14 +1,14 @@
-"""`--surface-require`: a lock that pytest never looked at must not pass in silence."""
+"""`--surface-require`: a lock file that pytest never looked at must not pass in silence."""
 
 import os
 import re
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
 from pytest_tool_surface.system.agent_run import are_files_listed
 from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
@@ -16,18 +16,6 @@ from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
 _WORKER_OUTPUT = "tool_surface_required"
 _SELECTING = re.compile(
     r"-[km].*|--(deselect(=.*)?|lf|last-failed|(sw|stepwise)(-\w+)?)", re.DOTALL
-)
-# What pytest skips unasked. Only a pattern that the project added to these is its own decision.
-_DEFAULT_NORECURSEDIRS = (
-    "*.egg",
-    ".*",
-    "_darcs",
-    "build",
-    "CVS",
-    "dist",
-    "node_modules",
-    "venv",
-    "{arch}",
 )
 
 
@@ -101,7 +89,7 @@ class Required:
         if any(map(_SELECTING.fullmatch, typed)):
             return []
         # Paths in addopts hide a lock just as testpaths does.
-        named = [each for each in config.args if each in typed] or ["."]
+        named = [argument for argument in config.args if argument in typed] or ["."]
         folders = [path.resolve() for name in named if os.path.isdir(path := start / name)]  # noqa: PTH112
         tracked = surface_files(config.rootpath, untracked=False) if folders else []
         if tracked is None:  # As in a container that was built without the repository.
@@ -124,21 +112,11 @@ def _manifest_of(path: Path) -> Path:
 def _is_ignored(session: pytest.Session, path: Path) -> bool:
     """Whether the project leaves it out on purpose, as with `--ignore` or `collect_ignore`."""
     config = session.config
-    below_root = [each for each in (path, *path.parents) if config.rootpath in each.parents]
-    with _without_default_patterns(config.getini("norecursedirs")):
+    below_root = [step for step in (path, *path.parents) if config.rootpath in step.parents]
+    with compat.without_default_norecursedirs(config):
         return any(
-            session.gethookproxy(each.parent).pytest_ignore_collect(
-                collection_path=each, config=config
+            session.gethookproxy(step.parent).pytest_ignore_collect(
+                collection_path=step, config=config
             )
-            for each in below_root
+            for step in below_root
         )
-
-
-@contextmanager
-def _without_default_patterns(patterns: list[str]) -> Iterator[None]:
-    before = patterns.copy()
-    patterns[:] = [each for each in before if each not in _DEFAULT_NORECURSEDIRS]
-    try:
-        yield
-    finally:
-        patterns[:] = before

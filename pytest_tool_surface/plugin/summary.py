@@ -1,18 +1,20 @@
-"""The lines and the report that end a run. Only a run that met a manifest imports this."""
+"""What ends a run that met a lock file: the tally, the report and the JUnit properties."""
 
 import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pytest
 
 from pytest_tool_surface import __version__
 from pytest_tool_surface.core.formats import reports
 from pytest_tool_surface.system.artifacts import write_artifact
-from pytest_tool_surface.system.files import make_ignored_folder
+from pytest_tool_surface.system.files import make_ignored_folder, replace_file
 
+PROPERTY_PREFIX = "tool_surface."
 Manifests = Mapping[str, Mapping[str, Any]]  # As the reporter gathers them, by path.
 
 
@@ -50,3 +52,36 @@ def write_report(config: pytest.Config, manifests: Manifests, *, approving: bool
         make_ignored_folder(folder)
     data = reports.artifact_bytes(reports.session(entries, __version__))
     return write_artifact(folder, "tool-surface-session", data)
+
+
+def move_properties_to_suite(path: Path) -> None:
+    """Keep the JUnit file valid under pytest's default schema, xunit2.
+
+    That schema allows properties on a suite only, and Jenkins's xUnit plugin rejects a file that
+    breaks it. pytest has no public way to add a suite's property from a plugin or under xdist.
+    """
+    root = ElementTree.fromstring(path.read_bytes())
+    for suite in root.iter("testsuite"):
+        moved = [
+            element for case in suite.findall("testcase") for element in _take_properties(case)
+        ]
+        if moved and suite.find("properties") is None:
+            suite.insert(0, ElementTree.Element("properties"))
+        for properties in suite.findall("properties")[:1]:
+            properties.extend(moved)
+    replace_file(path, ElementTree.tostring(root, "utf-8", xml_declaration=True), "the JUnit file")
+
+
+def _take_properties(case: ElementTree.Element) -> list[ElementTree.Element]:
+    properties = case.find("properties")
+    if properties is None:
+        return []
+    ours = [
+        element for element in properties if element.get("name", "").startswith(PROPERTY_PREFIX)
+    ]
+    for element in ours:
+        properties.remove(element)
+        element.set("name", f"{element.get('name')}[{case.get('classname')}::{case.get('name')}]")
+    if len(properties) == 0:
+        case.remove(properties)
+    return ours

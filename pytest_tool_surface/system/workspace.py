@@ -22,7 +22,7 @@ class Workspace:
 
     def artifact_folder(self, name: str) -> Path:
         path = self._inside(name, "the artifact folder", "UNSAFE_ARTIFACT_DIR")
-        if any(os.path.lexists(each) and not each.is_dir() for each in (path, *path.parents)):
+        if any(os.path.lexists(step) and not step.is_dir() for step in (path, *path.parents)):
             raise InvalidInputError("UNSAFE_ARTIFACT_DIR", "the artifact folder's path has a file")
         return path
 

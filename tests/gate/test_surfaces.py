@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from pytest_tool_surface.gate.model import Decision
+from pytest_tool_surface.gate.model import HookReply
 from pytest_tool_surface.gate.surfaces import surface_commands
 from tests.gate.project import Project
 
@@ -44,7 +44,7 @@ def test_a_lock_that_pytest_is_told_to_ignore_is_left_out(project):
     project.write("data/broken.surface.json", "{")
     project.start()
     project.write("app.txt", "edited")
-    assert project.stop() == Decision()
+    assert project.stop() == HookReply()
 
 
 def test_an_environment_without_the_plugin_fails_and_says_so(project, monkeypatch):

@@ -5,13 +5,13 @@ import stat
 import pytest
 
 from pytest_tool_surface.gate import turns
-from pytest_tool_surface.gate.model import Decision
+from pytest_tool_surface.gate.model import HookReply
 from pytest_tool_surface.gate.runner import Supervision
 from pytest_tool_surface.gate.verify import verify
 from pytest_tool_surface.harness import gate_link as dsh
 from tests.gate.project import GOOD, Project
 
-NO_MESSAGE = Decision()
+NO_MESSAGE = HookReply()
 
 
 def verify_early(project, only=None):

@@ -7,10 +7,10 @@ import time
 import pytest
 
 from pytest_tool_surface.gate import turns
-from pytest_tool_surface.gate.model import Decision
+from pytest_tool_surface.gate.model import HookReply
 from tests.gate.project import Project
 
-NO_MESSAGE = Decision()
+NO_MESSAGE = HookReply()
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_tool_surface.engine.results import Capture, Decision, Result
+from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.plugin.live.child_process import (
     ANSWERS,
     REQUEST,
@@ -23,19 +24,6 @@ from pytest_tool_surface.plugin.live.item import LiveItem
 from pytest_tool_surface.plugin.live.output_capture import TEARDOWN_FAILURE
 from pytest_tool_surface.plugin.reporter import REPORTER
 from pytest_tool_surface.plugin.setup import run_of
-
-# Options of pytest and of common plugins that write a file, start a debugger or change which
-# tests run. A report that is not listed here is written again by the parent, which ends later.
-_OPTIONS: dict[str, object] = {
-    **dict.fromkeys(("xmlpath", "pastebin", "debug", "allure_report_dir", "htmlpath")),
-    **dict.fromkeys(("report_log", "json_report", "testmon", "usepdb", "trace", "lf")),
-    **dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset", "looponfail")),
-    "log_file": os.devnull,
-    "maxfail": 0,
-    "numprocesses": 0,
-    "dist": "no",
-    "tx": [],
-}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -52,7 +40,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     options = vars(config.option)
     options.update({name: None for name in options if name.startswith("surface_")})
-    options.update({name: value for name, value in _OPTIONS.items() if name in options})
+    compat.disable_side_effects(config)
     return (yield)
 
 

@@ -1,13 +1,18 @@
-"""Setting up the suite's fixtures for a surface, which is not an async test."""
+"""Setting up the suite's fixtures for a surface, which is not an async test.
+
+Nothing that happens to a fixture here may break one of the suite's own tests.
+"""
 
 import inspect
+import sys
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.plugin.live.output_capture import OUTPUT
+from pytest_tool_surface.plugin import compat
+from pytest_tool_surface.plugin.live.output_capture import OUTPUT, is_live
 
 __tracebackhide__ = True  # These hooks also wrap the suite's own tests.
 
@@ -26,14 +31,16 @@ class FixtureSetup:
         config = request.config
         if config.stash[OUTPUT].item is None:
             return (yield)
-        needs_runner = _is_async(fixturedef.func) and not _runs_on_asyncio(fixturedef.func, config)
+        # Under anyio, a fixture of pytest-asyncio would run on another loop than the tests.
+        on_asyncio = compat.is_pytest_asyncio_fixture(fixturedef.func, config)
+        needs_runner = _is_async(fixturedef.func) and not on_asyncio
         has_anyio = config.pluginmanager.has_plugin("anyio")
         try:
             if needs_runner and has_anyio:
                 _start_anyio(request)
             return (yield)
         except BaseException as error:
-            _forget(fixturedef, request)
+            compat.forget_fixture(fixturedef, request)
             if has_anyio or not needs_runner or not isinstance(error, SourceError):
                 raise
         raise SourceError(NOT_AWAITED)
@@ -41,14 +48,6 @@ class FixtureSetup:
 
 def _is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-
-
-def _runs_on_asyncio(function: object, config: pytest.Config) -> bool:
-    """anyio must leave these alone, or the suite's tests would find them on another event loop."""
-    if not config.pluginmanager.has_plugin("asyncio"):
-        return False
-    mode = config.getoption("asyncio_mode") or config.getini("asyncio_mode")
-    return mode == "auto" or hasattr(function, "_force_asyncio_fixture")
 
 
 def _start_anyio(request: pytest.FixtureRequest) -> None:
@@ -62,10 +61,43 @@ def _start_anyio(request: pytest.FixtureRequest) -> None:
         ) from None
 
 
-def _forget(fixturedef: Any, request: pytest.FixtureRequest) -> None:
-    """Tear down a fixture whose setup failed, so that the next test sets it up afresh.
+class EventLoop:
+    """Gives the suite's tests their current event loop back after a surface.
 
-    Otherwise pytest would hand that test our failure, or a fixture that is half set up.
+    `asyncio.run` and anyio's runner leave the thread with no current loop. After that,
+    `asyncio.get_event_loop` raises, which breaks older suites and pytest-asyncio's shared loops.
     """
-    fixturedef.cached_result = (None, None, None)  # `finish` passes over one that has no result.
-    fixturedef.finish(request)
+
+    def __init__(self) -> None:
+        self._seen: list[Any] = []  # Each loop that was current between a surface's fixtures.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
+        if request.config.stash[OUTPUT].item is None:
+            return (yield)
+        self._note()
+        value = yield
+        self._note()
+        return value
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        try:
+            return (yield)
+        finally:
+            if is_live(item):
+                self._restore()
+
+    def _note(self) -> None:
+        loop = compat.current_event_loop()
+        if loop is not None and loop not in self._seen:
+            self._seen.append(loop)
+
+    def _restore(self) -> None:
+        self._seen = [loop for loop in self._seen if not loop.is_closed()]
+        if compat.current_event_loop() is not None:
+            return
+        if self._seen:
+            sys.modules["asyncio"].set_event_loop(self._seen[-1])
+        else:
+            compat.reset_event_loop()

@@ -1,9 +1,8 @@
 """The item of a surface whose source runs code."""
 
 import inspect
-import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import pytest
@@ -13,6 +12,7 @@ from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.engine.observe import run_user_code
 from pytest_tool_surface.engine.parallel import Captures, capture_together
 from pytest_tool_surface.engine.results import Capture, Result
+from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.plugin.guard import sanitized
 from pytest_tool_surface.plugin.items import SurfaceItem
 from pytest_tool_surface.plugin.live.fixture_setup import NOT_AWAITED
@@ -29,7 +29,7 @@ def fixture_of(source: Source) -> str | None:
 
 
 class LiveItem(SurfaceItem, pytest.Function):
-    """It has the suite's fixtures, and the output of those and of its source is captured."""
+    """A surface that gets the suite's fixtures. What they and its source print is captured."""
 
     def __init__(self, *, source: Source, **node: Any) -> None:
         super().__init__(**node)
@@ -74,8 +74,9 @@ class LiveItem(SurfaceItem, pytest.Function):
         if self._batch_captures is None:
             items = {item.name: item for item in self.batch or [self]}
             self.batch.clear()  # The list is shared, so a rerun of any of them is captured alone.
+            # The stand-in model of a command listens on 127.0.0.1.
             serves = any(item.source.kind == "command" for item in items.values())
-            with _real_sockets() if serves else nullcontext():
+            with compat.real_sockets() if serves else nullcontext():
                 if len(items) == 1:
                     first = self.engine.observe(self.name)
                     twice = self.is_approved_now
@@ -113,7 +114,7 @@ class LiveItem(SurfaceItem, pytest.Function):
         return Captures(first, others[0] if others else None)
 
     def _set_up_fixtures(self) -> None:
-        if len(self.batch) > 1:  # Those ahead of it were skipped, or could not be set up.
+        if len(self.batch) > 1:  # Earlier items of the batch were skipped or failed in setup.
             del self.batch[: self.batch.index(self)]
         _naming_missing(fixture_of(self.source), super().setup)
 
@@ -137,13 +138,3 @@ def _naming_missing(name: str | None, work: Callable[[], _T]) -> _T:
         "there is no such fixture; define it in a conftest.py beside or above the plan, or move "
         "the plan to the folder of its conftest.py"
     )
-
-
-@contextmanager
-def _real_sockets() -> Iterator[None]:
-    """The stand-in model listens on 127.0.0.1, also where pytest-socket has replaced the class."""
-    bases = getattr(socket.socket, "__mro__", ())
-    real = next((each for each in bases if each.__module__ == "socket"), None)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(socket, "socket", real or socket.socket)
-        yield

@@ -1,16 +1,15 @@
-"""The parent of a manifest's items when it has a live source: an empty module, for fixtures."""
+"""The parent of a lock file's items when it has a live source: an empty module, for fixtures."""
 
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.plugin.live.event_loop import EventLoop
-from pytest_tool_surface.plugin.live.fixture_setup import ANYIO_BACKEND, FixtureSetup
+from pytest_tool_surface.plugin import compat
+from pytest_tool_surface.plugin.live.fixture_setup import ANYIO_BACKEND, EventLoop, FixtureSetup
 from pytest_tool_surface.plugin.live.item import LiveItem, fixture_of
 from pytest_tool_surface.plugin.live.output_capture import OUTPUT, Descriptors, OutputCapture
 from pytest_tool_surface.plugin.live.schedule import Schedule
@@ -19,8 +18,6 @@ from pytest_tool_surface.plugin.live.schedule import Schedule
 class SurfaceModule(pytest.Module):
     def __init__(self, **node: Any) -> None:
         super().__init__(**node)
-        self.obj = ModuleType(self.path.name)
-        self.obj.__file__ = str(self.path)
         self._callspecs: dict[tuple[str, ...], Any] = {}
 
     @classmethod
@@ -28,9 +25,7 @@ class SurfaceModule(pytest.Module):
         _register_hooks(file.config)
         module: SurfaceModule = cls.from_parent(file.parent, path=manifest)
         module.path = file.path  # One that exists, or pytest would find no conftest.py for it.
-        # Plugins add fixtures to a module when it is collected, as pytest-asyncio does its loops.
-        module.ihook.pytest_collectstart(collector=module)
-        list(module.collect())
+        compat.collect_as_empty(module)
         return module
 
     def live_item(self, name: str, source: Source, **node: Any) -> LiveItem:
@@ -41,44 +36,25 @@ class SurfaceModule(pytest.Module):
         item: LiveItem = LiveItem.from_parent(
             self, name=name, callobj=_test_function(fixtures), source=source, **node
         )
-        if _parameters(callspec) - _parameters(self._first_callspec(common)):
+        if compat.parameter_names(callspec) - compat.parameter_names(self._first_callspec(common)):
             # Its other values may give other tools, which nothing would check.
             item.unusable = SourceError(
                 "a surface cannot use a parametrized fixture; write one fixture and one surface "
                 "for each value, or use a matrix"
             )
         elif callspec:
-            item.callspec = callspec  # Given to the constructor, it would change the node id.
+            compat.set_callspec(item, callspec)
         return item
 
     def _first_callspec(self, fixtures: tuple[str, ...]) -> Any:
         """The parameters of the first test that pytest makes from a function with `fixtures`."""
         if fixtures not in self._callspecs:
-            # Named like a test, or pytest-asyncio before 1.0 would not prepare its fixtures.
-            name = next(iter(self.config.getini("python_functions")), "test")
-            function = vars(self.obj)[name] = _test_function(fixtures)
-            vars(function)["__test__"] = True  # In case a pattern does not match itself.
-            try:
-                tests = self.ihook.pytest_pycollect_makeitem(
-                    collector=self, name=name, obj=function
-                )
-            except (Exception, pytest.fail.Exception, pytest.skip.Exception):
-                tests = []  # The suite's hooks need not expect us, and must not stop collection.
-            usable = (
-                getattr(test, "callspec", None)
-                for test in (tests if isinstance(tests, list) else [])
-                if not test.get_closest_marker("skip")
-            )
-            self._callspecs[fixtures] = next(usable, None)
+            self._callspecs[fixtures] = compat.first_callspec(self, _test_function(fixtures))
         return self._callspecs[fixtures]
 
 
-def _parameters(callspec: Any) -> set[str]:
-    return set(callspec.params) if callspec else set()
-
-
 def _test_function(fixtures: tuple[str, ...]) -> Callable[..., None]:
-    """Being a function's test is the public way to have fixtures. It is never called."""
+    """Only a test function can request fixtures through pytest's public API. It is never called."""
 
     def surface(request: pytest.FixtureRequest) -> None:
         pass

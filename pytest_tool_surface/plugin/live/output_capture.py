@@ -4,7 +4,7 @@ Other plugins wrap a fixture's setup and its finalizers, and record what those r
 wrappers are the innermost ones, and an exception has lost its text before any plugin sees it.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import pytest
 
 from pytest_tool_surface.core.errors import SourceError, SurfaceError
 from pytest_tool_surface.engine.observe import run_user_code, source_failure
+from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.plugin.guard import sanitized
 from pytest_tool_surface.plugin.items import SurfaceItem
 from pytest_tool_surface.plugin.live.sink import Sink, restoring_descriptors
@@ -31,7 +32,7 @@ class _Failure(NamedTuple):
     message: str
 
 
-def _is_live(item: pytest.Item | None) -> bool:
+def is_live(item: pytest.Item | None) -> bool:
     return isinstance(item, SurfaceItem) and isinstance(item, pytest.Function)
 
 
@@ -61,34 +62,31 @@ class OutputCapture:
         item = self.item
         if item is None:
             return (yield)
-        add = fixturedef.addfinalizer
 
-        def add_captured(finalizer: Callable[[], object]) -> None:
-            add(partial(self._finalize, item, fixturedef.argname, finalizer))
+        def captured(finalizer: compat.Finalizer) -> compat.Finalizer:
+            return partial(self._finalize, item, fixturedef.argname, finalizer)
 
         failure: BaseException
-        fixturedef.addfinalizer = add_captured  # `request.addfinalizer` and `yield` both call it.
         try:
-            return (yield)
+            with compat.wrapping_finalizers(fixturedef, captured):
+                return (yield)
         except (SourceError, pytest.FixtureLookupError):
             raise  # From another fixture that this one asked for.
         except KeyboardInterrupt:
             failure = KeyboardInterrupt()
         except BaseException as error:
             failure = source_failure("a fixture's setup", error)
-        finally:
-            del fixturedef.addfinalizer
         raise failure  # Outside the handlers, so that it has no context.
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        self._last_was_live = _is_live(item)
-        self._used_by_tests.update(() if _is_live(item) else getattr(item, "fixturenames", ()))
+        self._last_was_live = is_live(item)
+        self._used_by_tests.update(() if is_live(item) else getattr(item, "fixturenames", ()))
         return (yield)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        if not (isinstance(item, SurfaceItem) and _is_live(item)):
+        if not (isinstance(item, SurfaceItem) and is_live(item)):
             return (yield)
         interrupted = False
         try:
@@ -111,11 +109,11 @@ class OutputCapture:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """A stream that was saved before the source ran still writes to pytest's own capture."""
         report = yield
-        if _is_live(item) or self._finalized:
-            latest = [each for each in report.sections if each[0].endswith(report.when)]
+        if is_live(item) or self._finalized:
+            latest = [section for section in report.sections if section[0].endswith(report.when)]
             self._run.keep_output(item, "".join(text for _, text in latest))
-            earlier = [each for each in report.sections if each not in latest]
-            report.sections = [] if _is_live(item) else earlier
+            earlier = [section for section in report.sections if section not in latest]
+            report.sections = [] if is_live(item) else earlier
         self._finalized = False
         if report.when == "teardown":
             for owner, message in self._take_failures():
@@ -135,7 +133,7 @@ class OutputCapture:
         if config.getoption("capture") != "fd":  # Otherwise pytest has just restored the terminal.
             self._sink.release()
 
-    def _finalize(self, item: SurfaceItem, name: str, finalizer: Callable[[], object]) -> None:
+    def _finalize(self, item: SurfaceItem, name: str, finalizer: compat.Finalizer) -> None:
         if name in self._used_by_tests and not self._last_was_live:
             finalizer()  # The suite shares this fixture, so it ends as it would without us.
             return
@@ -162,7 +160,7 @@ class Descriptors:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        with restoring_descriptors() if _is_live(item) else nullcontext():
+        with restoring_descriptors() if is_live(item) else nullcontext():
             return (yield)
 
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call

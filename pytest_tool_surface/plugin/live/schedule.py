@@ -8,7 +8,7 @@ import pytest
 from pytest_tool_surface.plugin.items import ManifestItem
 from pytest_tool_surface.plugin.live.item import LiveItem
 
-# With `jobs`, a test also captures the next few surfaces: few, so that no single test takes long.
+# With `jobs`, a test also captures the next few surfaces: not all, or one test would take long.
 _BATCH_PER_JOB = 4
 
 
@@ -23,7 +23,7 @@ class Schedule:
             self._before_workers_item(item)
         elif not self._started and not item.config.getoption("setuponly", False):
             self._started = True
-            items = [each for each in item.session.items if isinstance(each, LiveItem)]
+            items = [live for live in item.session.items if isinstance(live, LiveItem)]
             _make_batches(items)
             # No fixture has been set up yet, so the children find its port or database free.
             _capture_in_children(items)
@@ -36,15 +36,15 @@ class Schedule:
             return
         if self._ordinary_test_ran or item.only_in_child:  # That test may have changed a fixture.
             alike = [
-                each
-                for each in item.session.items
-                if isinstance(each, LiveItem)
-                and each.engine is item.engine
-                and each.source.variables == item.source.variables
-                and not each.source.type.runs_program
+                other
+                for other in item.session.items
+                if isinstance(other, LiveItem)
+                and other.engine is item.engine
+                and other.source.variables == item.source.variables
+                and not other.source.type.runs_program
             ]
-            for each in alike:
-                each.only_in_child = True
+            for other in alike:
+                other.only_in_child = True
             _capture_in_children(alike)
 
 

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.system.process import TAIL_BYTES
 
 
@@ -66,9 +67,8 @@ class Sink:
 
         def divert(*arguments: Any, **named: Any) -> logging.LogRecord:
             record = make(*arguments, **named)
-            if self.active and record.levelno != -1:
+            if self.active and compat.mute_log_record(record):
                 logging.StreamHandler(self.stream).emit(record)
-                record.levelno = -1  # Below every handler's level, pytest's among them.
             return record
 
         logging.setLogRecordFactory(divert)
