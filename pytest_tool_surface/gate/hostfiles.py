@@ -15,7 +15,7 @@ import yaml
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.jsontext import decode, parse_json
-from pytest_tool_surface.gate.commands import NAME, is_installed_hook, is_installed_server
+from pytest_tool_surface.gate.commands import is_installed_hook
 from pytest_tool_surface.system.files import read_file
 
 _CODE = "INVALID_HOST_SETTINGS"
@@ -73,14 +73,6 @@ def with_hooks(path: Path, hooks: dict[str, dict[str, Any]]) -> str:
                 events[event] = [*groups, {"hooks": [wanted]}]
 
     return _edit_json(path, "hooks", edit)
-
-
-def without_json_server(path: Path) -> str:
-    def edit(servers: dict[str, Any]) -> None:
-        if is_installed_server(servers.get(NAME)):
-            del servers[NAME]
-
-    return _edit_json(path, "mcpServers", edit, keep_empty=True)
 
 
 def with_excludes(path: Path, add: set[str], remove: set[str]) -> str:
@@ -156,15 +148,13 @@ def _read_json(path: Path, key: str) -> dict[str, Any]:
     return dict(json.loads(text))  # Unlike `parse_json`, this keeps 1.0 and large integers.
 
 
-def _edit_json(
-    path: Path, key: str, edit: Callable[[dict[str, Any]], None], *, keep_empty: bool = False
-) -> str:
+def _edit_json(path: Path, key: str, edit: Callable[[dict[str, Any]], None]) -> str:
     text, settings = read_text(path), _read_json(path, key)
     before = copy.deepcopy(settings.setdefault(key, {}))
     edit(settings[key])
     if settings[key] == before:
         return text
-    if not (settings[key] or keep_empty):
+    if not settings[key]:
         del settings[key]
     indent = re.search(r"(?m)^[ \t]+", text)
     edited = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"

@@ -57,9 +57,6 @@ def for_claude_code(options: Options) -> Installation:
         shared = [personal.with_name("settings.json")]
     files, steps = _hooks("claude-code", personal, shared, options)
     if not options.user:
-        # Version 0.1 wrote the server there, but that file exists to be committed.
-        servers = options.project / ".mcp.json"
-        files[servers] = hostfiles.without_json_server(servers)
         files |= _excludes([personal], options)
     # Claude Code keeps personal servers in a file that it rewrites while it runs.
     scope = ["--scope", "user" if options.user else "local", NAME]
@@ -100,7 +97,7 @@ def host_home(variable: str, default: str) -> Path:
 
 
 def _hooks(host: str, personal: Path, shared: list[Path], options: Options) -> Installation:
-    """Put our hooks into `personal`, and take them out of `shared`, where version 0.1 put them."""
+    """Put our hooks into `personal`, and take them out of `shared`, which a team commits."""
     existing = {path: hostfiles.read_hooks(path) for path in (personal, *shared)}
     # A second hook beside the user's own would run the checks twice.
     custom = {

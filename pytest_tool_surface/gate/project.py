@@ -9,6 +9,7 @@ from pytest_tool_surface.gate.configuration import is_project
 from pytest_tool_surface.gate.detect import detect
 from pytest_tool_surface.gate.environment import check_environment
 from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, SETTINGS_FILE, Check, Setup
+from pytest_tool_surface.gate.worktrees import top_folder
 
 # Each value is converted, because JSON Schema accepts 500.0 as an integer.
 _FIELDS: dict[str, tuple[str, Any]] = {
@@ -29,11 +30,11 @@ def find_root(folder: Path) -> Path:
     if not folder.is_dir():
         raise InvalidInputError("MISSING_FOLDER", "the working folder does not exist")
     ancestors = [folder, *folder.parents]
-    top = next((folder for folder in ancestors if (folder / ".git").exists()), None)
+    top = top_folder(folder)
     if top is None or (top / ".git").stat().st_uid != folder.stat().st_uid:
         return folder
     ancestors = ancestors[: ancestors.index(top) + 1]
-    configured = (folder for folder in ancestors if (folder / SETTINGS_FILE).exists())
+    configured = (place for place in ancestors if (place / SETTINGS_FILE).exists())
     return next(configured, None) or next(filter(is_project, ancestors))
 
 

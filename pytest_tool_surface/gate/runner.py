@@ -1,6 +1,7 @@
 """Running checks. A check is killed at its timeout, or when the gate itself is killed."""
 
 import math
+import re
 import subprocess
 import sys
 import time
@@ -11,9 +12,8 @@ from typing import NamedTuple
 
 from pytest_tool_surface.gate.environment import check_environment
 from pytest_tool_surface.gate.model import Check, CheckResult, Setup
-from pytest_tool_surface.gate.output import Excerpt
 from pytest_tool_surface.gate.surfaces import surface_commands
-from pytest_tool_surface.system.process import captured_process
+from pytest_tool_surface.system.process import captured_process, decode_output
 
 # The shell's stdin is a pipe that closes when we die, even by SIGKILL. A watcher in the check's
 # group then ends that group. The check itself is "$0". On Windows, the Job Object does this.
@@ -22,6 +22,35 @@ _WATCHED = (
     'exec /bin/sh -c "$0" 3<&-'
 )
 _POLL_SECONDS = 0.1
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_GAP = "\n[... output left out ...]\n"
+_MAX_HEAD = 1200
+_BYTES_PER_CHAR = 8  # Room for wide characters and colour codes.
+
+
+class Excerpt:
+    """A check's output as plain text: its beginning, with the first error, and its summary."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._room = limit * _BYTES_PER_CHAR
+        self._kept = bytearray()
+        self._cut = False
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if len(self._kept) > 2 * self._room:
+            del self._kept[self._room : -self._room]
+            self._cut = True
+
+    def text(self) -> str:
+        text = _ESCAPES.sub("", decode_output(bytes(self._kept)))
+        text = _CONTROLS.sub("", re.sub(r"\r\n?", "\n", text)).strip()
+        if len(text) <= self._limit and not self._cut:
+            return text
+        head = min(_MAX_HEAD, self._limit // 3)
+        return text[:head] + _GAP + text[head:][head + len(_GAP) - self._limit :]
 
 
 class Supervision(NamedTuple):

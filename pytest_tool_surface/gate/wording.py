@@ -27,12 +27,13 @@ def briefing(setup: Setup) -> str:
 
 
 def correction(turn: AgentTurn, failed: Sequence[CheckResult], *, shared: bool) -> str:
+    other_session = "Another session is working in this folder, and may be the cause."
     return "\n".join(
         [
             f"{MARK} Checks failed in {turn.setup.cwd}, so your turn is not over "
             f"(correction {turn.reruns} of {turn.setup.max_reruns}).",
             report(failed),
-            *["Another session is working in this folder, and may be the cause."] * shared,
+            *([other_session] if shared else []),
             "Fix the cause. Do not weaken a check, and do not approve or edit a lock file or plan "
             "unless the user asked for that. If you did not cause the failure, or if it is a "
             "change that the user must approve, tell the user and stop.",

@@ -98,11 +98,8 @@ class Reporter:
             self.say(f"report: {self.shown(path)}")
         except SurfaceError as error:
             self.fail(session, f"no report: {error} (--surface-artifact-dir chooses the folder)")
-        if (
-            self._junit
-            and self._junit.is_file()
-            and self._config.getini("junit_family") == "xunit2"
-        ):
+        is_xunit2 = self._junit and self._config.getini("junit_family") == "xunit2"
+        if self._junit and is_xunit2 and self._junit.is_file():
             try:
                 summary.move_properties_to_suite(self._junit)
             except SurfaceError as error:

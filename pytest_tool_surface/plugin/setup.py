@@ -1,10 +1,15 @@
-"""Registering the hooks that only a process with a manifest, or with a review option, needs."""
+"""Setting up a run that has a lock file or a review option: its hooks and its order of tests."""
+
+from collections.abc import Generator
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import pytest
 
 from pytest_tool_surface.engine.session import SessionOptions
 from pytest_tool_surface.plugin.approval import Approvals, read_selection
-from pytest_tool_surface.plugin.ordering import Ordering
+from pytest_tool_surface.plugin.items import ManifestItem, SurfaceItem
 from pytest_tool_surface.plugin.reports import Reports
 from pytest_tool_surface.plugin.run import RUN, Run
 
@@ -37,3 +42,55 @@ def run_of(config: pytest.Config) -> Run:
     for plugin in plugins:
         config.pluginmanager.register(plugin)
     return run
+
+
+class Ordering:
+    """Surfaces run first, and each of them once."""
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, Any]:
+        items[:] = _distinct(items)
+        result = yield
+        # This runs after other plugins have reordered the items. An ordinary test can change a
+        # shared fixture, and a subset is approved after the surface that it is a subset of.
+        surfaces = [item for item in items if isinstance(item, ManifestItem)]
+        others = [item for item in items if not isinstance(item, ManifestItem)]
+        paths = dict.fromkeys(item.manifest for item in surfaces)
+        position = {path: index for index, path in enumerate(paths)}
+        surfaces.sort(key=lambda item: (position[item.manifest], _depth(item)))
+        items[:] = surfaces + others
+        _move_database_flushes(items, surfaces)
+        return result
+
+
+def _move_database_flushes(items: list[pytest.Item], surfaces: list[ManifestItem]) -> None:
+    """pytest-django's transactional fixtures empty the database that ordinary tests rely on."""
+    flushing = {
+        item
+        for item in surfaces
+        if not {"transactional_db", "live_server"}.isdisjoint(getattr(item, "fixturenames", ()))
+    }
+    items.sort(key=flushing.__contains__)
+
+
+def _distinct(items: list[pytest.Item]) -> list[pytest.Item]:
+    """Naming both files, or a folder through a link too, still runs a surface once.
+
+    A link to the files alone is another test, since its folder has its own sources.
+    """
+    real = cache(Path.resolve)
+    unique: dict[object, pytest.Item] = {}
+    for index, item in enumerate(items):
+        key: object = index
+        if isinstance(item, ManifestItem):
+            key = (real(item.manifest.parent), item.manifest.name, item.name)
+        unique.setdefault(key, item)
+    return list(unique.values())
+
+
+def _depth(item: ManifestItem) -> int:
+    return (
+        len(item.engine.surfaces.plan.superset_chain(item.name))
+        if isinstance(item, SurfaceItem)
+        else 0
+    )

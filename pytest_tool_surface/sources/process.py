@@ -8,15 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.system.process import (
-    CHUNK_BYTES,
-    OutputTail,
-    Process,
-    captured_process,
-    shell_line,
-)
-
-__all__ = ["CHUNK_BYTES", "Output", "source_process"]
+from pytest_tool_surface.system.process import OutputTail, Process, captured_process, shell_line
 
 
 class Output(OutputTail):

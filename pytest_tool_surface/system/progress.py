@@ -23,16 +23,10 @@ class Progress:
         self.show("")
 
     def show(self, text: str) -> None:
-        if text != self._shown and self._is_on_terminal():
-            self._shown = text
-            _write(text)
-
-
-def _write(text: str) -> None:
-    # The terminal is opened by name, because pytest captures the standard streams.
-    with suppress(OSError):
-        terminal = os.open("CONOUT$" if sys.platform == "win32" else os.ctermid(), os.O_WRONLY)
-        try:
-            os.write(terminal, f"{_BEFORE} {text}{_AFTER}".encode(errors="replace"))
-        finally:
-            os.close(terminal)
+        if text == self._shown or not self._is_on_terminal():
+            return
+        self._shown = text
+        # The terminal is opened by name, because pytest captures the standard streams.
+        name = "CONOUT$" if sys.platform == "win32" else os.ctermid()
+        with suppress(OSError), os.fdopen(os.open(name, os.O_WRONLY), "wb") as terminal:
+            terminal.write(f"{_BEFORE} {text}{_AFTER}".encode(errors="replace"))

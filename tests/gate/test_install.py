@@ -58,14 +58,11 @@ def status(project):
     "program",
     ["'/old place/bin/tool-surface'", "/old/python -m pytest_tool_surface", "C:/old/tool-surface.exe"],
 )  # fmt: skip
-def test_what_version_0_1_wrote_leaves_the_files_that_teams_commit(project, program, words):
+def test_our_hooks_leave_the_file_that_teams_commit(project, program, words):
     old = {"type": "command", "command": f"{program} hook --config /a.yaml --host-timeout 3660"}
     shared = project.write(".claude/settings.json", stop_hooks(old, THEIR_HOOK))
-    server = {"command": "/old/bin/tool-surface", "args": ["mcp", "--gate"]}
-    servers = project.write(".mcp.json", json.dumps({"mcpServers": {"tool-surface": server}}))
     assert main(["install", "claude-code", *words]) == 0
     assert json.loads(shared.read_text()) == json.loads(stop_hooks(THEIR_HOOK))
-    assert json.loads(servers.read_text()) == {"mcpServers": {}}
     assert (project.root / HOOK_FILES["claude-code"]).exists() == (not words)
 
 
@@ -264,7 +261,6 @@ def test_the_user_s_own_entry_for_the_server_is_kept(project, host, name, text):
     [
         ("claude-code", ".claude/settings.json", '{"a": 1, // Why.\n}'),
         ("claude-code", ".claude/settings.json", '{"hooks": {"Stop": {}}}'),
-        ("claude-code", ".mcp.json", "[]"),
         ("codex", ".codex/config.toml", "mcp_servers = 1"),
         ("codex", ".codex/config.toml", "[unclosed"),
         ("codex", ".codex/config.toml", "[a]\nb = 1\nb = 2"),

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_tool_surface.gate import wording
 from pytest_tool_surface.gate.model import Check, Setup
-from pytest_tool_surface.gate.output import Excerpt
-from pytest_tool_surface.gate.runner import Supervision, run_checks
+from pytest_tool_surface.gate.runner import Excerpt, Supervision, run_checks
 from tests.gate.project import CLI, eventually, has_ended, pid_in
 
 

@@ -177,3 +177,12 @@ def test_a_matrix_is_approved_and_checked_also_under_xdist(project):
     project.write("names.json", json.dumps({"x": "find", "y": "find"}))
     project.run("-p", "xdist.plugin", "-n1")
     assert project.failures() == {"a.y": "surface drift: tool-added 1, tool-removed 1"}
+
+
+def test_a_rerun_starts_a_new_child(project):
+    # The first child gets --reruns too, so it fails twice.
+    body = "open('runs', 'a').write('x'); assert os.path.getsize('runs') > 2; return [FIND]"
+    project.write("conftest.py", f"{HEAD}{TOOLS} {body}")
+    project.plan({"a": {"source": {"fixture": "tools"}, "matrix": {"MODE": ["x"]}}})
+    result = project.approve("-p", "pytest_rerunfailures", "--reruns=1")
+    assert result.parseoutcomes() == {"passed": 1, "rerun": 1}

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from pytest_tool_surface.engine.results import Capture, Decision, Result
+from pytest_tool_surface.engine.results import Capture, Result
 from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.plugin.live.child_process import (
     ANSWERS,
@@ -100,7 +100,7 @@ class Child:
         }
         (self._folder / ANSWERS).write_bytes(pickle.dumps(answers))
 
-    def _keep_capture(self, result: Result, _: Decision | None) -> None:
+    def _keep_capture(self, result: Result, _: object) -> None:
         self._captures[str(result.surfaces.path), result.surface_id] = result.capture
 
     def _answer(self, item: LiveItem, capture: Capture) -> Answer:

@@ -9,16 +9,16 @@ import pickle
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import pytest
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.engine.results import Capture
+from pytest_tool_surface.plugin.live.item import LiveItem
 from pytest_tool_surface.plugin.run import RUN
 from pytest_tool_surface.system.mutex import file_mutex
 from pytest_tool_surface.system.process import OutputTail, captured_process, interrupt
@@ -48,37 +48,21 @@ class ChildFailure(NamedTuple):
 Answer = Capture | ChildFailure
 
 
-class FixtureItem(Protocol):
-    config: pytest.Config
-    name: str
-    path: Path
-    manifest: Path
-    source: Source
-    child_captures: list[Capture]
-
-    @property
-    def child_captures_needed(self) -> int: ...
-
-
-def capture_in_children(items: Sequence[FixtureItem]) -> None:
+def capture_in_children(items: Iterable[LiveItem]) -> None:
     """Fill each item's `child_captures`. Items with the same variables share each process."""
-    groups = defaultdict[object, list[FixtureItem]](list)
-    for item in items:
-        item.child_captures = []
+    groups = defaultdict[object, list[LiveItem]](list)
+    for item in filter(_lacks_captures, items):
         groups[frozenset(item.source.variables.items())].append(item)
-    progress = items[0].config.stash[RUN].progress
-    with progress:
-        for number, group in enumerate(groups.values(), 1):
-            progress.show(f"running fixtures in another process, {number} of {len(groups)}")
-            _capture_group(group)
+    for number, group in enumerate(groups.values(), 1):
+        with group[0].config.stash[RUN].progress as show:
+            show(f"running fixtures in another process, {number} of {len(groups)}")
+            while waiting := list(filter(_lacks_captures, group)):
+                for item, answer in zip(waiting, _ask_child(waiting), strict=True):
+                    item.child_captures.append(_as_capture(answer))
 
 
-def _capture_group(items: list[FixtureItem]) -> None:
-    while items := [
-        item for item in items if len(item.child_captures) < item.child_captures_needed
-    ]:
-        for item, answer in zip(items, _ask_child(items), strict=True):
-            item.child_captures.append(_as_capture(answer))
+def _lacks_captures(item: LiveItem) -> bool:
+    return len(item.child_captures) < item.child_captures_needed
 
 
 def _as_capture(answer: Answer) -> Capture:
@@ -88,7 +72,7 @@ def _as_capture(answer: Answer) -> Capture:
     return Capture(error=SourceError(message, category=answer.category, output=answer.output))
 
 
-def _ask_child(items: list[FixtureItem]) -> list[Answer]:
+def _ask_child(items: list[LiveItem]) -> list[Answer]:
     answers: dict[Key, Answer] = {}
     output = OutputTail()
     scratch = items[0].config.stash[RUN].scratch
@@ -112,7 +96,7 @@ def _ask_child(items: list[FixtureItem]) -> list[Answer]:
     return [answers.get((str(item.manifest), item.name), missing) for item in items]
 
 
-def _run_child(items: list[FixtureItem], folder: Path, output: OutputTail) -> int:
+def _run_child(items: list[LiveItem], folder: Path, output: OutputTail) -> int:
     config, variables = items[0].config, dict(items[0].source.variables)
     # Relative, because pytest would read a "[" in a folder above as a test's parameters.
     files = dict.fromkeys(str(_relative(item.path, config.invocation_params.dir)) for item in items)

@@ -89,23 +89,19 @@ class LiveItem(SurfaceItem, pytest.Function):
         return captures
 
     def _capture_batch(self, items: dict[str, "LiveItem"]) -> None:
-        progress = self.config.stash[RUN].progress
         twice = {name for name, item in items.items() if item.is_approved_now}
 
-        def show(done: int, total: int) -> None:
-            progress.show(f"capturing {total} surfaces, {done} done")
+        with self.config.stash[RUN].progress as show_line:
 
-        with progress:
+            def show(done: int, total: int) -> None:
+                show_line(f"capturing {total} surfaces, {done} done")
+
             show(0, len(items))
             together = capture_together(self.engine, list(items), twice.__contains__, show)
         for name, captures in together.items():
             items[name]._batch_captures = captures
 
     def _capture_fixture(self) -> Captures:
-        if len(self.child_captures) < self.child_captures_needed:  # Such as in a rerun.
-            from pytest_tool_surface.plugin.live.child_process import capture_in_children
-
-            capture_in_children([self])
         others, self.child_captures = self.child_captures, []
         if self.only_in_child:
             first = others.pop(0)

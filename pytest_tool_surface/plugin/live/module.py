@@ -65,11 +65,6 @@ def _test_function(fixtures: tuple[str, ...]) -> Callable[..., None]:
 def _register_hooks(config: pytest.Config) -> None:
     if OUTPUT not in config.stash:
         config.stash[OUTPUT] = OutputCapture(config)
-        for plugin in (
-            config.stash[OUTPUT],
-            Descriptors(),
-            FixtureSetup(),
-            EventLoop(),
-            Schedule(),
-        ):
+        others = Descriptors(), FixtureSetup(), EventLoop(), Schedule()
+        for plugin in (config.stash[OUTPUT], *others):
             config.pluginmanager.register(plugin)

@@ -1,11 +1,12 @@
 """Deciding which live surfaces are captured together, and which in a child process."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 
 import pytest
 
 from pytest_tool_surface.plugin.items import ManifestItem
+from pytest_tool_surface.plugin.live.child_process import capture_in_children
 from pytest_tool_surface.plugin.live.item import LiveItem
 
 # With `jobs`, a test also captures the next few surfaces: not all, or one test would take long.
@@ -26,8 +27,13 @@ class Schedule:
             items = [live for live in item.session.items if isinstance(live, LiveItem)]
             _make_batches(items)
             # No fixture has been set up yet, so the children find its port or database free.
-            _capture_in_children(items)
+            capture_in_children(items)
         return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        if isinstance(item, LiveItem):  # A rerun needs new captures.
+            capture_in_children([item])
 
     def _before_workers_item(self, item: pytest.Item) -> None:
         """An xdist worker does not know which items it will get, or in which order."""
@@ -45,7 +51,7 @@ class Schedule:
             ]
             for other in alike:
                 other.only_in_child = True
-            _capture_in_children(alike)
+            capture_in_children(alike)
 
 
 def _make_batches(items: list[LiveItem]) -> None:
@@ -62,10 +68,3 @@ def _make_batches(items: list[LiveItem]) -> None:
             batch = group[start : start + size]
             for item in batch:
                 item.batch = batch
-
-
-def _capture_in_children(items: Iterable[LiveItem]) -> None:
-    if needed := [item for item in items if item.child_captures_needed]:
-        from pytest_tool_surface.plugin.live.child_process import capture_in_children
-
-        capture_in_children(needed)

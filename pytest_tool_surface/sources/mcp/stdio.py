@@ -12,8 +12,8 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
 from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
-from pytest_tool_surface.sources.process import CHUNK_BYTES, Output, source_process
-from pytest_tool_surface.system.process import describe_exit, end_group
+from pytest_tool_surface.sources.process import Output, source_process
+from pytest_tool_surface.system.process import CHUNK_BYTES, describe_exit, end_group
 
 _GRACE_SECONDS = 0.5
 

@@ -22,7 +22,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.sources.mcp.inbox import Inbox
-from pytest_tool_surface.sources.process import CHUNK_BYTES
+from pytest_tool_surface.system.process import CHUNK_BYTES
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
