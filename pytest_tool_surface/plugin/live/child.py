@@ -93,17 +93,14 @@ class Child:
     pytest_fixture_setup = pytest_runtest_call
 
     def pytest_unconfigure(self) -> None:
-        answers = {
-            key: self._answer(item, self._captures[key])
-            for key, item in self._items.items()
-            if key in self._captures
-        }
+        answers = {key: self._answer(key) for key in self._items.keys() & self._captures.keys()}
         (self._folder / ANSWERS).write_bytes(pickle.dumps(answers))
 
     def _keep_capture(self, result: Result, _: object) -> None:
         self._captures[str(result.surfaces.path), result.surface_id] = result.capture
 
-    def _answer(self, item: LiveItem, capture: Capture) -> Answer:
+    def _answer(self, key: Key) -> Answer:
+        item, capture = self._items[key], self._captures[key]
         if error := capture.error or item.stash.get(TEARDOWN_FAILURE, None):
             return ChildFailure(error.code, error.message, "".join(self._output[item]))
         return capture
