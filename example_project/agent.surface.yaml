@@ -13,4 +13,4 @@ surfaces:
     permissionMode: read-only
     source: {fixture: triage_tools}
     xfail: {reason: search is on trial, categories: [tool-added], tools: [search_orders]}
-approvedText: approved
+approvedText: true

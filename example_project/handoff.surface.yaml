@@ -5,4 +5,4 @@ surfaces:
   shipping:
     # The stand-in calls this tool, and the request that follows is locked.
     source: {<<: *app, via: [transfer_to_shipping]}
-approvedText: approved
+approvedText: true

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from pytest_tool_surface.engine.api import Verification, inspect, verify
     from pytest_tool_surface.runtime.lock import CheckResult, LoadedLock, load_lock
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CheckResult",
     "DriftError",

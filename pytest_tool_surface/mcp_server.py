@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 from pytest_tool_surface.core.errors import as_ours
-from pytest_tool_surface.engine.offline import inspect_json, verify_json
+from pytest_tool_surface.engine.api import inspect_json, verify_json
 from pytest_tool_surface.gate import state
 from pytest_tool_surface.gate.project import find_root, read_setup_or_defaults
 from pytest_tool_surface.gate.runner import Supervision

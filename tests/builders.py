@@ -7,21 +7,22 @@ from xml.etree import ElementTree
 
 import yaml
 
-from pytest_tool_surface.core.compare.judge import judge
-from pytest_tool_surface.core.compare.verdict import CheckOptions
+from pytest_tool_surface.core.compare.judge import CheckOptions, judge
 from pytest_tool_surface.core.formats import plan as plan_format
-from pytest_tool_surface.core.formats.manifest_writer import (
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.core.formats.lock_writer import (
     observation_entry,
-    v2_document,
+    salted_document,
 )
-from pytest_tool_surface.core.locking import make_lock
-from pytest_tool_surface.core.plan import DEFAULT_SETTINGS, Manifest, Policy, Source, SurfacePlan
-from pytest_tool_surface.core.surface.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.formats.v1 import V1Digests
+from pytest_tool_surface.core.plan import Source, SurfacePlan
+from pytest_tool_surface.core.surface.digests import Digests
+from pytest_tool_surface.core.surface.model import DEFAULT_SETTINGS, LockFile, Policy, make_surface
 from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 
 DATA = Path(__file__).parent / "data"
-DIGESTS = V2Digests(bytes(range(32)))
+DIGESTS = Digests(bytes(range(32)))
 THEN = "2026-03-01T12:00:00Z"
 JUNIT = ("--junitxml=junit.xml", "-o", "junit_family=xunit1")  # Which has properties on each case.
 DIMENSIONS = {"agentScope": "default", "permissionMode": "default", "presentationMode": "native"}
@@ -72,14 +73,20 @@ def v1_manifest(locked, observed=None):
 
 
 def _v1_row(position, definition):
-    row = V1Digests().hash(definition).row
+    row = V1Digests().hash(definition)[0]
     return {"nameHash": row["nameHash"], "schemaHash": row["schemaHash"], "position": position}
 
 
 def lock(tools, instructions=None, policy=DEFAULT_SETTINGS, **more):
-    return make_lock(
-        Observation(tuple(tools), instructions), Dimensions(), Policy(policy, **more), DIGESTS
+    return make_surface(
+        Observation(tuple(tools), instructions), DIGESTS, Dimensions(), Policy(policy, **more)
     )
+
+
+def stored(readable=False, **locks):
+    """The locks as they are read back from a file."""
+    document = salted_document(LockFile(DIGESTS), DIGESTS, locks, [], readable=readable)
+    return read_lock_file(json.dumps(document))
 
 
 def v2_manifest(locked, observed=None, **more):
@@ -88,15 +95,22 @@ def v2_manifest(locked, observed=None, **more):
         for name, tools in (locked if observed is None else observed).items()
     ]
     locks = {name: lock(tools, **more) for name, tools in locked.items()}
-    return v2_document(Manifest(DIGESTS), DIGESTS, locks, observations)
+    return salted_document(LockFile(DIGESTS), DIGESTS, locks, observations)
 
 
 def drift(before, after, **more):
     """The categories of locking one list and observing another."""
-    manifest = Manifest(DIGESTS, {"s": lock(before, **more)})
-    return judge(
-        manifest, "s", SurfacePlan(), [Observation(tuple(after))], CheckOptions(0)
-    ).verdict.categories
+    return categories_of(lock(before, **more), Observation(tuple(after)))
+
+
+def categories_of(surface, observation):
+    """They must be the same for a private lock and a readable one."""
+    private, readable = (
+        judge(stored(kind, s=surface), "s", SurfacePlan(), observation, CheckOptions(0))[0]
+        for kind in (False, True)
+    )
+    assert private == readable
+    return private.categories
 
 
 class Project:
@@ -135,6 +149,14 @@ class Project:
         self.show(**surfaces)
         self.plan({name: {} for name in surfaces})
         self.approve().assert_outcomes(passed=len(surfaces))
+
+    def lock_with_folder(self, **surfaces):
+        """A version 2 lock, with its text in the folder `approved`."""
+        self.lock(**surfaces)
+        self.plan({name: {} for name in surfaces}, approvedText="approved")
+        for name, shown in surfaces.items():
+            text = shown if isinstance(shown, dict) else {"tools": shown}
+            self.write(f"approved/agent@{name}.tools.json", text)
 
     def forget_sources(self):
         """Make the lock one that was approved before locks named their source."""

@@ -32,7 +32,6 @@ from pytest_tool_surface.system.files import replace_file
 from pytest_tool_surface.system.process import child_environment, shell_line
 
 _HEADER = "# Where each surface is observed. Paths and commands are relative to this file."
-_APPROVED_TEXT = "approved"
 _MAX_LOG_AGE_MS = 30 * 24 * 60 * 60 * 1000
 _ENV_EXAMPLE = ["# env:", "#   LOG_LEVEL: error", "#   API_KEY: ${API_KEY}"]
 _HEADERS_EXAMPLE = ["# headers:", "#   Authorization: Bearer ${TOKEN}"]
@@ -140,8 +139,11 @@ def _setting_lines(arguments: argparse.Namespace) -> list[str]:
         lines += ["", "# A surface fails when its newest log is more than 30 days old."]
         lines += ["policy:", f"  maxObservationAgeMs: {_MAX_LOG_AGE_MS}"]
     if not arguments.private:
-        lines += ["", "# Approval writes the tool text to this folder, to commit and review."]
-        lines += [f"approvedText: {_APPROVED_TEXT}"]
+        lines += [
+            "",
+            "# The lock file holds the tool text, so that a pull request shows each change.",
+        ]
+        lines += ["approvedText: true"]
     return lines
 
 
@@ -257,15 +259,12 @@ def _print_next_steps(arguments: argparse.Namespace, path: Path, settings: Setti
     print(f"  {command} --surface-explain{no_cov}   # read the tools; it fails until you lock them")
     print(f"  {command} --surface-approve{no_cov}   # lock them")
     lock = path.with_suffix(".json")
-    if arguments.private:
-        print(f"Then commit it with {lock}, and plain pytest checks them.")
-        return
-    text = path.parent / _APPROVED_TEXT
-    print(f"Then commit it with {lock} and {text}{os.sep}, and plain pytest checks them.")
-    print(
-        "That commits the tool text, so that reviewers can read each change. To keep the text\n"
-        "private, delete the plan's approvedText line before you approve, or use init --private."
-    )
+    print(f"Then commit it with {lock}, and plain pytest checks them.")
+    if not arguments.private:
+        print(
+            "The lock file holds the tool text, so that reviewers can read each change. To keep\n"
+            "the text private, delete the plan's approvedText line before you approve."
+        )
 
 
 def _usage(problem: str) -> InvalidInputError:

@@ -32,9 +32,9 @@ class Style(NamedTuple):
 
 
 def style_of(data: bytes, value: Any) -> Style:
-    """The style of a file, given with its parsed value."""
+    """The style of a file, given with its top-level object. We never write that one sorted."""
     indented = _INDENT.search(data, 0, 200)
-    return Style(indented[1].decode() if indented else Style().indent, _has_sorted_keys(value))
+    return Style(indented[1].decode() if indented else Style().indent, list(value) == sorted(value))
 
 
 def readable(value: Any, style: Style = Style()) -> bytes:  # noqa: B008 (it is immutable)
@@ -42,12 +42,6 @@ def readable(value: Any, style: Style = Style()) -> bytes:  # noqa: B008 (it is 
     text = json.dumps(value, ensure_ascii=False, indent=style.indent, sort_keys=style.sort_keys)
     # A tab can only be indentation here, because JSON escapes those in strings.
     return utf8(reveal(text, lambda char: char if char == "\t" else json.dumps(char)[1:-1]) + "\n")
-
-
-def _has_sorted_keys(value: Any) -> bool:
-    if isinstance(value, dict):
-        return list(value) == sorted(value) and all(map(_has_sorted_keys, value.values()))
-    return not isinstance(value, list) or all(map(_has_sorted_keys, value))
 
 
 def utf8(text: str) -> bytes:

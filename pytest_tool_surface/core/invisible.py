@@ -23,3 +23,10 @@ def reveal(text: str, spell: Callable[[str], str]) -> str:
 
 def code_point(char: str) -> str:
     return f"<U+{ord(char):04X}>"
+
+
+def one_line(text: str) -> str:
+    """`text` with each invisible character, and each line feed, as its code point."""
+    if text.isascii() and text.isprintable():
+        return text
+    return reveal(text, code_point).replace("\n", code_point("\n"))

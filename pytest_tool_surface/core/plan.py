@@ -1,78 +1,15 @@
-"""A manifest of either version, and a plan, in one vocabulary."""
+"""A plan: where each surface is observed, and the policy that it asks for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
-from pytest_tool_surface.core.surface.digests import Digests, Row
-from pytest_tool_surface.core.surface.observation import Dimensions, Observation
+from pytest_tool_surface.core.surface.digests import Digests
+from pytest_tool_surface.core.surface.model import DEFAULT_SETTINGS, Policy, Surface
+from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, Dimensions, Observation
 
 _UNLOCKED_OPTIONS = ("cwd", "env", "headers", "timeout", "via")
-DEFAULT_SETTINGS: Mapping[str, Any] = {"requireStableOrder": True}
-
-
-class Policy(NamedTuple):
-    """What a surface is held to besides its tools. Whatever loosens a check is approved here."""
-
-    settings: Mapping[str, Any] = DEFAULT_SETTINGS  # What the files call `policy`.
-    rules: Mapping[str, Any] = {}
-    allow_examples: tuple[str, ...] = ()  # Name hashes.
-    normalize: Mapping[str, Any] = {}
-    source: Mapping[str, Any] = {}  # Its `kind`, and the options that decide what it can see.
-
-    @property
-    def is_ordered(self) -> bool:
-        return bool(self.settings["requireStableOrder"])
-
-
-@dataclass(frozen=True, repr=False)
-class Lock:
-    """One locked surface."""
-
-    digests: Digests
-    dimensions: Dimensions
-    policy: Policy
-    rows: list[Row]  # In the approved order.
-    extra_hashes: Mapping[str, str] = field(default_factory=dict)  # Of `Observation.extras`.
-    toolsets: tuple[tuple[int, ...], ...] = ()  # As in an observation.
-    late_tools: bool = False  # Some arrived late at approval, so a check must wait for them.
-    # For a harness log: when the approved segment began, and the last request before the approval.
-    began_at: int | None = None
-    approved_through: int | None = None
-    # The digest of each, if the instructions are several system prompts. A request has just one.
-    instruction_parts: tuple[str, ...] = ()
-
-    @property
-    def lists(self) -> tuple[tuple[int, ...], ...]:
-        return self.toolsets or (tuple(range(len(self.rows))),)
-
-
-@dataclass(frozen=True, repr=False)
-class Manifest:
-    digests: Digests
-    locks: Mapping[str, Lock] = field(default_factory=dict)
-    # Oldest first. Only harness logs give a surface more than one.
-    observations: Mapping[str, list[Observation]] = field(default_factory=dict)
-    # Why a surface's stored observation is unusable, which is no reason to fail the others.
-    invalid: Mapping[str, str] = field(default_factory=dict)
-    document: Mapping[str, Any] = field(default_factory=dict)
-    # Version 1 only.
-    revision: str | None = None
-    evaluation_time: int | None = None
-
-    @property
-    def version(self) -> int:
-        return self.digests.version
-
-    @property
-    def surface_ids(self) -> list[str]:
-        return list({**self.locks, **self.observations, **self.invalid})
-
-    def digests_of(self, surface_id: str) -> Digests:
-        """A lock that was carried over from version 1 keeps that version's."""
-        lock = self.locks.get(surface_id)
-        return lock.digests if lock else self.digests
 
 
 @dataclass(frozen=True)
@@ -144,7 +81,8 @@ class Plan:
     surfaces: Mapping[str, SurfacePlan] = field(default_factory=dict)
     unnamed: SurfacePlan = field(default_factory=SurfacePlan)  # For unlisted surfaces.
     discover: str | None = None  # A folder of harness logs.
-    approved_text: str | None = None
+    # Whether the lock file holds the definitions. A path is also a folder to read old text from.
+    approved_text: bool | str = False
     mcp_config: str | None = None
     jobs: int | None = None
     content: bytes | None = None  # Canonical JSON of all that can affect a verdict.
@@ -155,7 +93,7 @@ class Plan:
 
     @property
     def observes(self) -> bool:
-        return self.discovers or any(each.source for each in self.surfaces.values())
+        return self.discovers or any(entry.source for entry in self.surfaces.values())
 
     def superset_chain(self, surface_id: str) -> list[str]:
         """The surface's `subsetOf` sibling, that one's, and so on, until they end or repeat."""
@@ -166,3 +104,32 @@ class Plan:
                 return list(chain)
             surface_id = rules["subsetOf"]
             chain[surface_id] = None
+
+
+def planned_policy(lock: Surface | None, planned: SurfacePlan, digests: Digests) -> Policy:
+    """In a plan that gives a source, omitted keys take their defaults. Otherwise, and over a lock
+    that does not cover all of a policy, they keep what was approved."""
+    inherits = lock and not (planned.source and lock.digests.covers_all)
+    base = lock.policy if lock and inherits else Policy()
+    settings = {**DEFAULT_SETTINGS, **base.settings, **planned.policy}
+    normalize = base.normalize if planned.normalize is None else planned.normalize
+    source = base.source
+    # A lock that names no source accepts any, and its digests are of unsorted lists.
+    if planned.source and (lock is None or lock.policy.source):
+        source = planned.source.policy
+        normalize = {"sortLists": not settings["requireStableOrder"], **normalize}
+    names = planned.allow_examples
+    return Policy(
+        settings,
+        base.rules if planned.rules is None else planned.rules,
+        base.allow_examples if names is None else tuple(sorted(set(map(digests.name, names)))),
+        {key: value for key, value in sorted(normalize.items()) if value},
+        source,
+    )
+
+
+def planned_dimensions(observation: Observation, planned: SurfacePlan) -> Dimensions:
+    defaults = zip(DIMENSION_KEYS, Dimensions(), strict=True)
+    return observation.dimensions or Dimensions(
+        *(planned.dimensions.get(key, default) for key, default in defaults)
+    )

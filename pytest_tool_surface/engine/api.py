@@ -1,4 +1,4 @@
-"""The Python API: `tool-surface inspect` and `verify`, as functions."""
+"""`inspect` and `verify`: a file's own observations, judged with no plan, process or socket."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,11 +6,20 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from pytest_tool_surface.core.compare.judge import CheckOptions, judge
+from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.core.formats.reports import surface_row
+from pytest_tool_surface.core.formats import reports
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.core.formats.reports import Report
+from pytest_tool_surface.core.formats.v1 import with_locks_of
+from pytest_tool_surface.core.plan import SurfacePlan
+from pytest_tool_surface.core.surface.digests import sha256
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
+from pytest_tool_surface.engine import clock
 from pytest_tool_surface.engine.evidence import describe_evidence
-from pytest_tool_surface.engine.offline import inspect_json, prove
+from pytest_tool_surface.engine.observe import as_one
+from pytest_tool_surface.system.artifacts import write_artifact
 from pytest_tool_surface.system.workspace import Workspace
 
 
@@ -46,21 +55,60 @@ def verify(
     instant = None if at is None else parse_time(at if isinstance(at, str) else at.isoformat())
     if at is not None and instant is None:
         raise InvalidInputError("INVALID_TIME", f"the time to judge at must be {TIME_FORM}")
-    root = Path(workspace_root)
-    report, verdicts = prove(
-        root,
-        fspath(manifest),
-        fspath(artifact_dir),
-        at=instant,
-        revision=revision,
-        lock=None if lock is None else fspath(lock),
-    )
-    notes = describe_evidence(map(surface_row, verdicts), "--at now") if at is None else []
+    workspace = Workspace(Path(workspace_root))
+    data = workspace.read_manifest(fspath(manifest))
+    folder = workspace.artifact_folder(fspath(artifact_dir))
+    trusted = None if lock is None else workspace.read_manifest(fspath(lock))
+    report, verdicts = _prove(data, instant, revision, trusted)
+    content = reports.artifact_bytes(report)
+    path = write_artifact(folder, "tool-surface-proof", content).relative_to(workspace.root)
+    artifact = {"path": path.as_posix(), "sha256": sha256(content), "verifiedByReadBack": True}
+    notes = describe_evidence(map(reports.surface_row, verdicts), "--at now") if at is None else []
     if lock is None and report["schemaVersion"] == 2:
         notes.append(
             "this was judged by the recording's own copy of the lock; give --lock FILE to use "
             "the approved one"
         )
     return Verification(
-        report["verdict"] == "conformant", report, root / report["artifact"]["path"], tuple(notes)
+        report["verdict"] == "conformant",
+        {**report, "artifact": artifact},
+        Path(workspace_root) / path,
+        tuple(notes),
     )
+
+
+def inspect_json(data: bytes | str) -> Report:
+    return reports.inspection(read_lock_file(data, strict=True))
+
+
+def verify_json(data: bytes | str, *, at: int | None = None, revision: str | None = None) -> Report:
+    return _prove(data, at, revision, None)[0]
+
+
+def _prove(
+    data: bytes | str, at: int | None, revision: str | None, trusted: bytes | None
+) -> tuple[Report, list[Verdict]]:
+    """Judge at the instant `at`: by default the one that the file states, or else the clock's."""
+    lock_file = read_lock_file(data, strict=True)
+    observed = lock_file.observations
+    if not observed:
+        raise InvalidInputError(
+            "NO_OBSERVATIONS",
+            "the manifest is a lock with no observations; run pytest, or verify the output of "
+            "'tool-surface record'",
+        )
+    if lock_file.revision and revision not in (None, lock_file.revision):
+        raise InvalidInputError("REVISION_MISMATCH", "the manifest is of another revision")
+    if trusted is not None:
+        lock_file = with_locks_of(read_lock_file(trusted), lock_file)
+    options = CheckOptions(clock.now() if at is None else at, revision, by_clock=at is not None)
+
+    def sibling_names(sibling: str) -> set[str]:
+        return {tool["name"] for seen in observed.get(sibling, ())[-1:] for tool in seen.tools}
+
+    def verdict_on(surface_id: str) -> Verdict:
+        seen = as_one(observed.get(surface_id, ()), lock_file.locks.get(surface_id))
+        return judge(lock_file, surface_id, SurfacePlan(), seen, options, sibling_names)[0]
+
+    verdicts = list(map(verdict_on, lock_file.surface_ids))
+    return reports.proof(lock_file, verdicts), verdicts

@@ -1,153 +1,205 @@
 """Approval: decided surface by surface in memory, and then written once."""
 
 from collections import ChainMap, Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.categories import Finding, listing
-from pytest_tool_surface.core.compare.diff import identity
-from pytest_tool_surface.core.compare.judge import Judgement, judge
-from pytest_tool_surface.core.compare.verdict import Comparison, Verdict
+from pytest_tool_surface.core.compare.diff import Diff
+from pytest_tool_surface.core.compare.judge import AGE, CheckOptions, judge
+from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.errors import SurfaceError
-from pytest_tool_surface.core.impact.provider_limits import provider_warnings
-from pytest_tool_surface.core.locking import merge_locks
-from pytest_tool_surface.core.plan import Lock, Manifest
+from pytest_tool_surface.core.formats import v1
+from pytest_tool_surface.core.formats.definitions import can_be_written
+from pytest_tool_surface.core.formats.lock_writer import describe_conversion, lock_document
+from pytest_tool_surface.core.impact.provider_limits import surface_warnings
+from pytest_tool_surface.core.plan import planned_dimensions, planned_policy
+from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.core.surface.digests import short
-from pytest_tool_surface.core.surface.observation import Observation, Tool
-from pytest_tool_surface.engine import refusals
-from pytest_tool_surface.engine.candidate import AGE, candidate_lock, v2_lock
-from pytest_tool_surface.engine.lock_file import write_lock_file
+from pytest_tool_surface.core.surface.disclosure import TextPool, with_text
+from pytest_tool_surface.core.surface.model import Entry, Surface, make_surface
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.engine import texts
 from pytest_tool_surface.engine.results import Capture, Commit, Decision, Result
-from pytest_tool_surface.engine.selection import Selection, findings_about, matching_tools
-from pytest_tool_surface.engine.surface_set import SurfaceSet
-from pytest_tool_surface.engine.texts import Texts, assemble_text, matches_lock
+from pytest_tool_surface.engine.selection import Selection, matching_tools
+from pytest_tool_surface.engine.surface_set import SurfaceSet, write_lock_file
+from pytest_tool_surface.sources.agent.delegation import unfollowed
+
+_UNSTABLE = Finding("unstable-observation")
 
 
 class _Approved(NamedTuple):
     accepted: Verdict
-    text: Observation | None  # None drops the surface.
-    result: Result | None = None  # Kept only while the manifest may have to move to version 2.
+    upgraded: Surface | None = None  # Its lock, if another surface makes the file change version.
 
 
 class Approval:
-    """The approval of one manifest."""
+    """The approval of one lock file."""
 
-    def __init__(self, surfaces: SurfaceSet, texts: Texts, selection: Selection) -> None:
-        self._surfaces, self._texts, self._selection = surfaces, texts, selection
-        self._locks = dict(surfaces.manifest.locks)
+    def __init__(self, surfaces: SurfaceSet, selection: Selection) -> None:
+        self._surfaces, self._selection = surfaces, selection
+        self._old = surfaces.lock_file
+        self._locks = dict(self._old.locks)
         self._approved: dict[str, _Approved] = {}
-        self._repaired: dict[str, Observation] = {}
-        self._tools: dict[object, Tool] = {}
+        self._known: dict[str, Surface] = {}  # Old locks, with the text that this run found.
         # As it would be written now, which is what a sibling's `subsetOf` must be held to.
-        self.manifest: Manifest = replace(surfaces.manifest, locks=self._locks)
+        self.lock_file = replace(self._old, locks=self._locks)
+
+    def withdraw(self, surface_id: str) -> None:
+        """Forget what was decided about a surface, because it runs again or its test failed."""
+        self._approved.pop(surface_id, None)
+        if old := self._old.locks.get(surface_id):
+            self._locks[surface_id] = old
+        else:
+            self._locks.pop(surface_id, None)
+
+    def keep_text(self, result: Result) -> None:
+        """The text is written for a surface that stays as it is too, such as one with an xfail."""
+        old, new = result.diff.old, result.diff.new
+        if old and new and not can_be_written(old):
+            old = with_text(old, [TextPool([self._shared(new)])])
+        if old:
+            self._known[result.surface_id] = old
 
     def decide(
         self, result: Result, second: Capture | None, tools: Collection[str] | None
     ) -> Decision:
         """`tools` limits the approval to those name hashes, as the selection's patterns do."""
-        verdict = result.verdict
+        verdict, diff, observation = result.verdict, result.diff, result.capture.observation
         if result.capture.error:
             return Decision(verdict, "the source gave nothing to approve")
         if tools is None and self._selection.tools is not None:
-            tools = matching_tools(self._selection.tools, result, self._old_texts(result))
-        accepted = verdict if tools is None else findings_about(result, tools)
-        if reason := self._selection.refusal(result, accepted.categories):
+            tools = matching_tools(self._selection.tools, diff)
+        accepted = (
+            verdict if tools is None else replace(verdict, findings=diff.findings_about(tools))
+        )
+        if diff.old is None and accepted.findings:
+            accepted = verdict
+        if reason := self._selection.refusal(diff, accepted.categories, tools):
             return Decision(verdict, reason)
         if verdict.findings and not accepted.findings:
             return Decision(verdict, "the accepted tools do not cover any change here")
-        if not result.comparisons:
+        if observation is None:
             return self._drop(result)
         if second and second.error:
             failed = verdict.plus([Finding(second.error.code)], second.error.message)
             return Decision(failed, "the second capture failed")
-        return self._lock(result, second, accepted, tools or ())
-
-    def repair_text(self, result: Result) -> bool:
-        """Rewrite the text of a lock that stays as it is, if all of that text is at hand."""
-        lock = result.lock
-        seen = [each.normalized for each in result.comparisons]
-        text = assemble_text(lock, [*self._old_texts(result), *seen]) if lock else None
-        if (
-            not (lock and text and matches_lock(text, lock))
-            or "secret-material" in result.verdict.categories
-        ):
-            return False
-        self._repaired[result.surface_id] = text
-        return True
-
-    def withdraw(self, surface_id: str) -> None:
-        self._approved.pop(surface_id, None)
-        if old := self._surfaces.manifest.locks.get(surface_id):
-            self._locks[surface_id] = old
-        else:
-            self._locks.pop(surface_id, None)
+        return self._lock(result, observation, second, accepted, tools or ())
 
     def commit(self) -> Commit:
         """Raises `SurfaceError` if the lock file could not be written."""
-        summary, accepted = self._write_locks(), Counter[str]()
+        surfaces, accepted = self._surfaces, Counter[str]()
         for approved in self._approved.values():
             accepted.update(approved.accepted.categories)
+        changed = [s for s in self._approved if self._locks.get(s) is not self._old.locks.get(s)]
+        locks = self._final_locks()
+        sourced = {
+            surface_id for surface_id in self._approved if surfaces.planned(surface_id).source
+        }
+        document = lock_document(
+            self._old, surfaces.new_digests, locks, sourced, readable=surfaces.commits_text
+        )
+        is_converted = surfaces.has_conflicts or (
+            (surfaces.commits_text or self._old.is_readable) and document != self._old.document
+        )
+        remarks = []
+        if changed or (is_converted and self._known):
+            write_lock_file(surfaces, document)
+            remarks = self._remarks(changed, locks) + describe_conversion(self._old, document)
         # The text comes second, so that a run killed between the two has lost no old text.
         try:
-            if self._write_texts() and self._texts.is_committed:
-                summary = summary or "approved text updated"
+            remarks += self._settle_text(locks, is_written=bool(remarks))
         except SurfaceError as error:
-            return Commit(summary or "unchanged", dict(accepted), error.message)
-        return Commit(summary or "unchanged", dict(accepted))
+            return Commit("; ".join(remarks) or "unchanged", dict(accepted), error.message)
+        return Commit("; ".join(remarks) or "unchanged", dict(accepted))
 
     def _lock(
-        self, result: Result, second: Capture | None, accepted: Verdict, tools: Collection[str]
+        self,
+        result: Result,
+        observation: Observation,
+        second: Capture | None,
+        accepted: Verdict,
+        tools: Collection[str],
     ) -> Decision:
-        verdict, upgrade = result.verdict, not self._selection.is_limited
-        lock = candidate_lock(result, len(self._locks), upgrade=upgrade)
-        if lock is result.lock and not verdict.findings:
-            first = Judgement(verdict, result.policy, result.comparisons)
+        verdict, surface_id, latest = result.verdict, result.surface_id, observation.latest
+        upgraded = self._new_lock(result, latest)
+        held = None
+        if not self._surfaces.commits_text or self._old.digests.covers_all:
+            held = v1.in_own_version(self.lock_file, surface_id, upgraded, result.planned)
+        lock, first = held or upgraded, verdict
+        if result.lock and not verdict.findings and self._is_current(result, result.lock, lock):
+            lock = result.lock
         else:
-            first = self._recheck(result, lock, [result.comparisons[-1].observation])
-        again = self._recheck(result, lock, second.observations[-1:]).verdict if second else None
+            first = self._recheck(result, lock, latest)[0]
+        again = None
+        if second and second.observation:
+            again = self._recheck(result, lock, second.observation.latest)[0]
         skipped = set(verdict.name_hashes("tool-added")) - set(accepted.name_hashes("tool-added"))
-        if decision := refusals.refusal(result, first.verdict, again, tools, skipped):
+        if decision := _refusal(result, observation, first, again, tools, skipped):
             return decision
-        if lock.digests.version > self.manifest.version and self._bad_evidence:
+        if lock.digests.covers_all and not self._old.digests.covers_all and self._bad_evidence:
             return Decision(
                 verdict,
-                "it needs version 2, which could not show the bad evidence of "
-                f"{', '.join(self._bad_evidence)}; record that again first",
+                "it needs a later version of the lock file, which could not show the bad evidence "
+                f"of {', '.join(self._bad_evidence)}; record that again first",
             )
-        text, reason = self._shared_text(first.comparisons[-1]), None
+        reason = None
         if rest := verdict.findings - accepted.findings:
-            merged = result.lock and merge_locks(result.lock, lock, tools)
-            if merged is None:
+            old = result.diff.old
+            diff = (
+                self._recheck(result, old, latest)[1] if old and observation.parts else result.diff
+            )
+            if (merged := diff.apply(tools)) is None:
                 return Decision(
                     verdict, "this change cannot be approved tool by tool; use --surface-approve"
                 )
-            lock, text = merged, assemble_text(merged, [*self._old_texts(result), text])
-            verdict = replace(verdict, findings=rest)
+            lock, verdict = merged, replace(verdict, findings=rest)
             reason = f"the rest, after accepting {listing(accepted.categories)}"
-        self._locks[result.surface_id] = lock
-        kept = result if self.manifest.version == 1 else None
-        self._approved[result.surface_id] = _Approved(accepted, text, kept)
-        return Decision(
-            verdict, reason, accepted, _warnings(lock, text) if accepted.findings else ()
+        self._locks[surface_id] = lock
+        self._approved[surface_id] = _Approved(
+            accepted, None if self._old.digests.covers_all else upgraded
+        )
+        return Decision(verdict, reason, accepted, _warnings(lock) if accepted.findings else ())
+
+    def _new_lock(self, result: Result, observation: Observation) -> Surface:
+        planned, digests = result.planned, self._surfaces.new_digests
+        old = (
+            None if planned.source else v1.inherited(result.lock, by_clock=result.options.by_clock)
+        )
+        policy = planned_policy(old, planned, digests)
+        if planned.source is None:
+            policy = policy._replace(source=observation.source or {})
+        dimensions = planned_dimensions(observation, planned)
+        return self._shared(make_surface(observation, digests, dimensions, policy))
+
+    def _is_current(self, result: Result, old: Surface, new: Surface) -> bool:
+        """Whether a lock that conforms also records all that approving it again would."""
+        # A limited approval accepts only what it names, and never brings a lock up to date.
+        if old.digests != new.digests or (new.policy.source and not old.policy.source):
+            return self._selection.is_limited
+        hashes = [{entry.row["schemaHash"] for entry in side.tools} for side in (old, new)]
+        # They differ if an ignored facet has changed.
+        return hashes[0] == hashes[1] and (old.late_tools or not new.late_tools)
+
+    def _shared(self, surface: Surface) -> Surface:
+        """With one copy of each definition, so that one that is approved keeps its layout."""
+        return surface.map_tools(
+            lambda entry: (
+                self._entries.setdefault(entry.identity, entry) if entry.definition else entry
+            )
         )
 
-    def _shared_text(self, comparison: Comparison) -> Observation:
-        """All text is held until the commit, so surfaces share one copy of each definition."""
-        if self.manifest.version == 1:  # Its digests do not cover a whole definition.
-            return comparison.normalized
-        tools = (self._tools.setdefault(identity(row), tool) for tool, row, _ in comparison.hashed)
-        return replace(comparison.normalized, tools=tuple(tools))
+    @cached_property
+    def _entries(self) -> dict[object, Entry]:
+        tools = (entry for lock in self._old.locks.values() for entry in lock.tools)
+        return {entry.identity: entry for entry in tools if not entry.stored}
 
-    def _recheck(
-        self, result: Result, lock: Lock, observations: Sequence[Observation]
-    ) -> Judgement:
-        manifest = replace(self.manifest, locks=ChainMap({result.surface_id: lock}, self._locks))
-        return judge(manifest, result.surface_id, result.planned, observations, result.options)
-
-    def _old_texts(self, result: Result) -> list[Observation]:
-        return list(self._texts.candidates(result.surface_id, result.lock)) if result.lock else []
+    def _recheck(self, result: Result, lock: Surface, seen: Observation) -> tuple[Verdict, Diff]:
+        lock_file = replace(self._old, locks=ChainMap({result.surface_id: lock}, self._locks))
+        return judge(lock_file, result.surface_id, result.planned, seen, result.options)
 
     def _drop(self, result: Result) -> Decision:
         plan, lock, verdict = self._surfaces.plan, result.lock, result.verdict
@@ -157,72 +209,120 @@ class Approval:
             )
         unnamed = result.surface_id not in plan.surfaces and result.planned.source is None
         if self._selection.only is None and not (
-            plan.observes and unnamed and lock.digests.version == 2
+            plan.observes and unnamed and lock.digests.covers_all
         ):
             return Decision(
                 verdict,
                 "it was not observed; to drop it, use --surface-approve-only=missing-surface",
             )
         del self._locks[result.surface_id]
-        self._approved[result.surface_id] = _Approved(verdict, None)
+        self._approved[result.surface_id] = _Approved(verdict)
         return Decision(verdict, None, verdict)
 
-    def _write_locks(self) -> str | None:
-        surfaces, old = self._surfaces, self._surfaces.manifest
-        changed = [
-            each for each in self._approved if self._locks.get(each) is not old.locks.get(each)
-        ]
+    def _final_locks(self) -> dict[str, Surface]:
+        """With all the text that is known. If one needs a later version, all approved ones move."""
+        is_upgrade = any(lock.digests.covers_all for lock in self._locks.values())
+        locks = {}
+        for surface_id, lock in self._locks.items():
+            approved = self._approved.get(surface_id)
+            if is_upgrade and approved and approved.upgraded:
+                lock = approved.upgraded
+            elif lock is self._old.locks.get(surface_id):
+                lock = self._known.get(surface_id, lock)
+            if self._surfaces.commits_text and not can_be_written(lock):
+                lock = with_text(lock, texts.private_text(self._surfaces.path, surface_id, lock))
+            locks[surface_id] = lock
+        return locks
+
+    def _remarks(self, changed: Collection[str], locks: dict[str, Surface]) -> list[str]:
+        remarks = [f"{len(changed)} of {len(self._surfaces.surface_ids)} surfaces written"]
         if not changed:
-            return None
-        summary = f"{len(changed)} of {len(surfaces.surface_ids)} surfaces written"
-        if dropped := sorted(set(changed) - set(self._locks)):
-            summary += f"; dropped {', '.join(dropped)}"
-        if old.version == 1 and any(lock.digests.version == 2 for lock in self._locks.values()):
-            summary += "; now version 2"
-            for surface_id, approved in self._approved.items():
-                if approved.result:  # The others keep their version 1 rows and policy.
-                    self._locks[surface_id] = v2_lock(approved.result)
-        if any(map(self._loses_age, changed)):
-            summary += f"; to keep {AGE}, set it in the plan"
-        sourced = {each for each in self._approved if surfaces.planned(each).source}
-        write_lock_file(surfaces, self._locks, sourced)
-        return summary
+            remarks = ["no surface changed"]
+        if dropped := sorted(set(changed) - set(locks)):
+            remarks.append(f"dropped {', '.join(dropped)}")
+        if self._surfaces.has_conflicts:
+            remarks.append("the merge conflicts are resolved")
+        if v1.loses_age_limit(self._old.locks, locks):
+            remarks.append(f"to keep {AGE}, set it in the plan")
+        return remarks
 
-    def _write_texts(self) -> int:
-        written = sum(
-            self._texts.save(each, self._locks[each], text) for each, text in self._repaired.items()
-        )
-        for surface_id, (accepted, text, _) in self._approved.items():
-            if text:
-                reordered = "parameter-order-changed" in accepted.categories
-                written += self._texts.save(
-                    surface_id, self._locks[surface_id], text, force=reordered
-                )
-        return written + (
-            self._texts.remove_others(self._locks, self._surfaces.manifest.locks)
-            if self._approved
-            else 0
-        )
-
-    def _loses_age(self, surface_id: str) -> bool:
-        old, new = self._surfaces.manifest.locks.get(surface_id), self._locks.get(surface_id)
-        was_limited = old is not None and old.digests.version == 1 and AGE in old.policy.settings
-        return was_limited and new is not None and AGE not in new.policy.settings
+    def _settle_text(self, locks: dict[str, Surface], *, is_written: bool) -> list[str]:
+        """Keep the private copies of a private lock, or remove the files that moved into a lock."""
+        if not self._surfaces.commits_text:
+            for surface_id in self._approved.keys() & locks.keys():
+                texts.save_private_text(locks[surface_id])
+            return []
+        taken = [
+            path
+            for surface_id, path in self._surfaces.text_files.items()
+            if is_written and (surface_id not in locks or can_be_written(locks[surface_id]))
+        ]
+        if not taken:
+            return []
+        texts.remove_folder_files(taken)
+        return [f"removed {plural(len(taken), 'file')} from the approvedText folder"]
 
     @cached_property
     def _bad_evidence(self) -> list[str]:
-        return refusals.bad_evidence(self._surfaces)
+        """The stored observations that fail by the lock file's own time or revision."""
+        verdicts = (
+            judge(self._old, surface_id, planned, observations[-1], CheckOptions(0))[0]
+            for surface_id, observations in self._old.observations.items()
+            if (planned := self._surfaces.planned(surface_id)).source is None
+        )
+        return [v.surface_id for v in verdicts if v.categories.keys() & categories.EVIDENCE]
 
 
-def _warnings(lock: Lock, text: Observation) -> tuple[str, ...]:
+def _refusal(
+    result: Result,
+    observation: Observation,
+    first: Verdict,
+    second: Verdict | None,
+    named: Collection[str],
+    skipped: Collection[str],
+) -> Decision | None:
+    """`first` and `second` are the verdicts of the two captures against the new lock.
+
+    `named` is the name hashes of the tools that the user accepted one by one, and `skipped` those
+    of the new tools that were not accepted.
+    """
+    verdict, latest = result.verdict, observation.latest
+    # A tool that stays out of the lock need not be in the sibling's lock yet.
+    pending = {Finding("rule-violated", name, "subsetOf") for name in skipped}
+    first = replace(first, findings=first.findings - pending)
+    if verdict.findings and not latest.tools and not result.planned.allow_empty:
+        return Decision(
+            verdict, "the list is empty; if that is intended, set allowEmpty: true in the plan"
+        )
+    if first.findings:  # Approving and then checking must pass.
+        reason = f"approval cannot fix {', '.join(first.categories)}"
+        return Decision(verdict.plus(first.findings, *first.notes), reason)
+    rerun_differed = _UNSTABLE in verdict.findings and not observation.unstable
+    if rerun_differed or (second and second.findings - pending):
+        reason = "two captures differ; look for a set, a time or a random value in the tools"
+        return Decision(verdict.plus([_UNSTABLE]), reason)
+    digests = result.surfaces.lock_file.digests_of(result.surface_id)
+    locked = {entry.name_hash for entry in result.lock.tools} if result.lock else set()
+    if transient := set(map(digests.name, latest.transient_tools)) - locked - set(named):
+        return Decision(
+            verdict,
+            f"{len(transient)} of the tools in the newest session came and went; start a new "
+            "session and approve that, or accept them with --surface-approve-tool=GLOB",
+        )
+    if delegating := unfollowed(result.surface_id, latest.tools, result.surfaces.plan):
+        return Decision(
+            verdict,
+            f"no surface follows {len(delegating)} of its tools that delegate to another agent; "
+            "--surface-explain prints the surfaces to add, or list the tools under unfollowed",
+        )
+    return None
+
+
+def _warnings(lock: Surface) -> tuple[str, ...]:
     """What would make a provider reject a request, with tools given by their name digests."""
-    tools: dict[str, dict[str, None]] = {}
-    for toolset in text.lists:
-        for warning in provider_warnings([text.tools[index] for index in toolset]):
-            names = tools.setdefault(warning.message, {})
-            if warning.tool_name:
-                names[short(lock.digests.name(warning.tool_name))] = None
-    return tuple(
-        message + (f" ({len(names)} of the tools, such as {min(names)})" if names else "")
-        for message, names in tools.items()
-    )
+    warnings = []
+    for message, names in surface_warnings(lock).items():
+        digests = [short(lock.digests.name(name)) for name in names]
+        tools = f" ({len(digests)} of the tools, such as {min(digests)})" if digests else ""
+        warnings.append(message + tools)
+    return tuple(warnings)

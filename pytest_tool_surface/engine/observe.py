@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TypeVar
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError, describe_foreign
 from pytest_tool_surface.core.placeholders import expand, map_strings
 from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 
@@ -25,6 +26,15 @@ def observe(source: Source, context: Context) -> list[Observation]:
     except InvalidInputError as error:  # Such as a missing extra.
         raise SourceError(error.message) from None
     return observations
+
+
+def as_one(observations: Sequence[Observation], lock: Surface | None) -> Observation | None:
+    """Only a harness log gives several observations, and its source says how they combine."""
+    if not observations or observations[-1].began_at is None:
+        return observations[-1] if observations else None
+    from pytest_tool_surface.sources.dsh.history import since_approval
+
+    return since_approval(observations, lock)
 
 
 def run_user_code(what: str, work: Callable[[], _T]) -> _T:

@@ -1,12 +1,13 @@
-"""A lock and fresh observations as one manifest, on which `verify` reaches pytest's verdict."""
+"""A lock and fresh observations as one recording, on which `verify` reaches pytest's verdict."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_tool_surface.core.canonical import readable
 from pytest_tool_surface.core.errors import SurfaceError
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.formats.manifest_writer import Entry, observation_entry, v2_document
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.core.formats.lock_writer import Members, observation_entry, salted_document
+from pytest_tool_surface.core.plan import planned_dimensions
 from pytest_tool_surface.engine.parallel import capture_together
 from pytest_tool_surface.engine.results import Result
 from pytest_tool_surface.engine.session import Session
@@ -22,7 +23,7 @@ _UNRECORDABLE = {
 
 def record(session: Session, revision: str | None, progress: Callable[[str], None]) -> bytes:
     """Raises `SurfaceError` unless every surface could be observed."""
-    surfaces, entries, locks = session.surfaces, [], dict(session.surfaces.manifest.locks)
+    surfaces, entries, locks = session.surfaces, [], dict(session.surfaces.lock_file.locks)
     captures = capture_together(
         session,
         surfaces.surface_ids,
@@ -31,14 +32,14 @@ def record(session: Session, revision: str | None, progress: Callable[[str], Non
     for surface_id, (capture, _) in captures.items():
         result = session.check(surface_id, capture)
         entries += _entries(result, revision)
-        if result.lock:  # A version 1 lock holds no rules, so it takes the plan's along.
-            locks[surface_id] = replace(result.lock, policy=result.policy)
-    data = readable(v2_document(surfaces.manifest, surfaces.v2_digests, locks, entries))
-    read_manifest(data, strict=True)
+        if result.lock and result.diff.new:  # A lock that holds no rules takes the plan's along.
+            locks[surface_id] = replace(result.lock, policy=result.diff.new.policy)
+    data = readable(salted_document(surfaces.lock_file, surfaces.new_digests, locks, entries))
+    read_lock_file(data, strict=True)
     return data
 
 
-def _entries(result: Result, revision: str | None) -> list[Entry]:
+def _entries(result: Result, revision: str | None) -> list[Members]:
     surface_id, planned = result.surface_id, result.planned
     if error := result.capture.error:
         raise _refusal(surface_id, error.code, error.message)
@@ -46,14 +47,14 @@ def _entries(result: Result, revision: str | None) -> list[Entry]:
         raise _refusal(surface_id, "unexpected-surface", "approve this server first")
     for category in result.verdict.categories.keys() & _UNRECORDABLE:
         raise _refusal(surface_id, category, _UNRECORDABLE[category])
-    entries = []
-    for each in result.comparisons:
-        observation = each.observation
+    entries, whole = [], result.capture.observation
+    for observation in (whole.parts or [whole]) if whole else ():
+        dimensions = planned_dimensions(observation, planned)
         if planned.source:
             observation = replace(observation, source=planned.source.policy)
         if planned.source and planned.source.live:
             observation = replace(observation, revision=revision, recorded_at=result.options.now)
-        entries.append(observation_entry(surface_id, observation, each.dimensions))
+        entries.append(observation_entry(surface_id, observation, dimensions))
     if any(
         entry[key] != value for entry in entries[-1:] for key, value in planned.dimensions.items()
     ):

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from pytest_tool_surface.core.compare.verdict import CheckOptions, Comparison, Verdict
-from pytest_tool_surface.core.compare.xfail import Ruling
+from pytest_tool_surface.core.compare.diff import Diff
+from pytest_tool_surface.core.compare.judge import CheckOptions
+from pytest_tool_surface.core.compare.verdict import Ruling, Verdict
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.plan import Lock, Policy, SurfacePlan
+from pytest_tool_surface.core.plan import SurfacePlan
+from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine.surface_set import SurfaceSet
 
@@ -14,7 +16,7 @@ from pytest_tool_surface.engine.surface_set import SurfaceSet
 class Capture:
     """What one run of a surface's source gave."""
 
-    observations: tuple[Observation, ...] = ()  # Oldest first.
+    observation: Observation | None = None
     error: SourceError | None = None
     started: bool = True  # A server that nobody has approved is not started.
 
@@ -27,8 +29,7 @@ class Result:
     capture: Capture
     options: CheckOptions
     verdict: Verdict
-    policy: Policy  # The one that the plan asks for.
-    comparisons: tuple[Comparison, ...]  # Oldest first.
+    diff: Diff  # If the verdict has findings, it has all the text that is known and fit to show.
     xfail: Ruling | None = None
 
     @property
@@ -36,8 +37,8 @@ class Result:
         return self.verdict.surface_id
 
     @property
-    def lock(self) -> Lock | None:
-        return self.surfaces.manifest.locks.get(self.surface_id)
+    def lock(self) -> Surface | None:
+        return self.surfaces.lock_file.locks.get(self.surface_id)
 
     @property
     def planned(self) -> SurfacePlan:
@@ -56,8 +57,8 @@ class Decision:
 
 @dataclass(frozen=True)
 class Commit:
-    """What was written for one manifest."""
+    """What was written for one lock file."""
 
     summary: str  # Such as "1 of 3 surfaces written".
     accepted: dict[str, int]  # By category, over all its surfaces.
-    text_error: str | None = None  # The lock was written, and its text could not be.
+    text_error: str | None = None  # The lock was written, and a file of its text could not be.

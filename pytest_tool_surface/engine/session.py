@@ -1,24 +1,32 @@
-"""One run over one manifest: observe, check, approve and commit."""
+"""One run over one lock file: observe, check, approve and commit."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tool_surface.core.compare.categories import Finding
-from pytest_tool_surface.core.compare.judge import Judgement, judge, unobserved
-from pytest_tool_surface.core.compare.verdict import CheckOptions, Verdict
-from pytest_tool_surface.core.compare.xfail import evaluate_xfail
+from pytest_tool_surface.core.compare.diff import Diff, compare
+from pytest_tool_surface.core.compare.judge import CheckOptions, judge, unobserved
+from pytest_tool_surface.core.compare.verdict import Verdict, evaluate_xfail
 from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.surface.disclosure import (
+    TextPool,
+    secret_texts,
+    with_text,
+    without_secrets,
+)
+from pytest_tool_surface.core.surface.normalize import replace_all
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.core.times import utc_date
 from pytest_tool_surface.engine import clock
 from pytest_tool_surface.engine.discovery import LogCache
-from pytest_tool_surface.engine.observe import observe, run_user_code
+from pytest_tool_surface.engine.observe import as_one, observe, run_user_code
 from pytest_tool_surface.engine.results import Capture, Commit, Decision, Result
 from pytest_tool_surface.engine.selection import Selection, matching_tools
-from pytest_tool_surface.engine.surface_set import SurfaceSet, load_surface_set
-from pytest_tool_surface.engine.texts import Texts
+from pytest_tool_surface.engine.surface_set import SurfaceSet, conflict_error, load_surface_set
+from pytest_tool_surface.engine.texts import private_text
 from pytest_tool_surface.sources.context import Context, Fixtures
 
 if TYPE_CHECKING:
@@ -30,7 +38,7 @@ _HOST_JOBS = 16  # A host starts all its servers together.
 @dataclass(frozen=True)
 class SessionOptions:
     revision: str | None = field(default=None, repr=False)
-    by_clock: bool = False  # Judge even a version 1 manifest's freshness by the clock.
+    by_clock: bool = False  # Judge freshness by the clock, even if the lock file states a time.
     reviewing: bool = False  # Someone asked to read or approve, so unapproved servers may start.
     approving: Selection | None = None
     recording: bool = False
@@ -45,14 +53,15 @@ class Session:
 
     def __init__(self, surfaces: SurfaceSet, options: SessionOptions | None = None) -> None:
         self.surfaces, self.options = surfaces, options or SessionOptions()
-        self.texts = Texts(surfaces.path, surfaces.plan.approved_text)
+        if surfaces.has_conflicts and not (self.options.reviewing or self.options.approving):
+            raise conflict_error(surfaces.path, can_be_read=True)
         self._approval: Approval | None = None
         if self.options.approving:
             from pytest_tool_surface.engine import approval  # A plain check has no use for it.
 
-            self._approval = approval.Approval(surfaces, self.texts, self.options.approving)
+            self._approval = approval.Approval(surfaces, self.options.approving)
         self._supersets = {
-            (each.rules or {}).get("subsetOf") for each in surfaces.plan.surfaces.values()
+            (entry.rules or {}).get("subsetOf") for entry in surfaces.plan.surfaces.values()
         }
         self._observed_names: dict[str, set[str]] = {}
         self._failed: dict[str, Verdict] = {}
@@ -61,7 +70,7 @@ class Session:
     def load(
         cls, path: Path, options: SessionOptions | None = None, logs: LogCache | None = None
     ) -> "Session":
-        """`path` is the manifest's or the plan's. Raises `InvalidInputError`."""
+        """`path` is the lock file's or the plan's. Raises `InvalidInputError`."""
         return cls(load_surface_set(path, logs), options)
 
     @property
@@ -71,7 +80,7 @@ class Session:
 
     def observe(self, surface_id: str, fixtures: Fixtures | None = None) -> Capture:
         """A source that fails never falls back to a stored observation."""
-        lock = self.surfaces.manifest.locks.get(surface_id)
+        lock = self.surfaces.lock_file.locks.get(surface_id)
         may_start = lock is not None or self.options.reviewing or self._approval is not None
         if not may_start and surface_id in self.surfaces.discovered.servers:
             return Capture(started=False)
@@ -83,9 +92,9 @@ class Session:
     ) -> Capture | None:
         """The second capture that approval wants of a live source, made as a check would be."""
         source = self.surfaces.planned(surface_id).source
-        if not (source and source.live and first.observations):
+        if not (source and source.live and first.observation):
             return None
-        return self._capture(surface_id, fixtures, first.observations[-1].arrived_late)
+        return self._capture(surface_id, fixtures, first.observation.arrived_late)
 
     def check(self, surface_id: str, capture: Capture, fixtures: Fixtures | None = None) -> Result:
         """`fixtures` are used only if a `subsetOf` rule has to observe the sibling."""
@@ -98,21 +107,19 @@ class Session:
             self.options.by_clock,
             trust_lock=not self.options.handles_text,
         )
-        judgement = self._judge(surface_id, capture, options, fixtures)
-        verdict = self._with_earlier_attempt(judgement.verdict)
-        result = Result(
-            self.surfaces, capture, options, verdict, judgement.policy, judgement.comparisons
-        )
-        if self._has_stale_text(result):
-            note = "the approved text is missing, or is not the text of this lock"
+        verdict, diff = self._judge(surface_id, capture, options, fixtures)
+        verdict, ruling = self._with_earlier_attempt(verdict), None
+        if diff.old and diff.new and (note := self._staleness(surface_id)):
             verdict = verdict.plus([Finding("approved-text-stale")], note)
-            result = replace(result, verdict=verdict)
-        if xfail := result.planned.xfail:
-            text = self.texts.committed(surface_id) if xfail.tools else None
-            named = matching_tools(xfail.tools or (), result, [text] if text else [])
-            return replace(
-                result, xfail=evaluate_xfail(xfail, verdict, utc_date(options.now), named)
-            )
+        # This comes before private text is read, so that it is the same on every machine.
+        if xfail := self.surfaces.planned(surface_id).xfail:
+            named = matching_tools(xfail.tools or (), diff)
+            ruling = evaluate_xfail(xfail, verdict, utc_date(options.now), named)
+        if verdict.findings:
+            diff = self._with_text(diff, verdict, capture.observation)
+        result = Result(self.surfaces, capture, options, verdict, diff, ruling)
+        if self._approval:
+            self._approval.keep_text(result)
         return result
 
     def approve(
@@ -134,23 +141,38 @@ class Session:
         assert self._approval, "the session's options must have a selection to approve"
         return self._approval.commit()
 
-    def _has_stale_text(self, result: Result) -> bool:
-        if not (result.lock and result.comparisons and self.texts.is_committed):
-            return False
-        verdict = result.verdict
-        identical = (
-            result.comparisons[-1].normalized
-            if verdict.observation_hash == verdict.lock_hash
-            else None
-        )
-        if self.texts.is_current(result.surface_id, result.lock, identical):
-            return False
-        # Approval leaves the lock of a surface with an xfail alone, but not its stale text.
-        return not (self._approval and result.planned.xfail and self._approval.repair_text(result))
+    def _staleness(self, surface_id: str) -> str | None:
+        """Why the committed text cannot be relied on. An approval rewrites it, and so is exempt."""
+        if self._approval:
+            return None
+        if self.surfaces.has_conflicts:
+            return "the lock file has merge conflict markers, and this is the drift from your side"
+        if surface_id in self.surfaces.stale_files:
+            return "the approved text is missing, or is not the text of this lock"
+        return None
+
+    def _with_text(self, diff: Diff, verdict: Verdict, observation: Observation | None) -> Diff:
+        """The same comparison, with the old text that this machine has, and with no credential."""
+        old, new = diff.old, diff.new
+        if new and observation:
+            # Credentials were sought before `normalize`, which may have masked or renamed them.
+            found, options = verdict.name_hashes("secret-material"), (old or new).policy.normalize
+            names = [tool["name"] for tool in observation.tools] if found else []
+            masked = {
+                replace_all(n, options) or n: n for n in names if new.digests.name(n) in found
+            }
+            keys = secret_texts(observation.texts, new.policy.allow_examples, new.digests)
+            masked |= {f"<{key}>": key for key in keys}
+            new = without_secrets(new, {new.digests.name(now): was for now, was in masked.items()})
+        if old:
+            saved = private_text(self.surfaces.path, verdict.surface_id, old)
+            old = with_text(old, chain([TextPool([new] if new else [])], saved))
+        return compare(old, new, diff.extent)
 
     def _capture(self, surface_id: str, fixtures: Fixtures | None, wait: bool) -> Capture:
+        lock = self.surfaces.lock_file.locks.get(surface_id)
         try:
-            return Capture(tuple(self._observe(surface_id, fixtures, wait)))
+            return Capture(as_one(self._observe(surface_id, fixtures, wait), lock))
         except SourceError as error:
             return Capture(error=error)
 
@@ -158,11 +180,11 @@ class Session:
         self, surface_id: str, fixtures: Fixtures | None, wait: bool
     ) -> Sequence[Observation]:
         surfaces, planned = self.surfaces, self.surfaces.planned(surface_id)
-        manifest, found = surfaces.manifest, surfaces.discovered
+        lock_file, found = surfaces.lock_file, surfaces.discovered
         if planned.source is None:
-            if surface_id in manifest.invalid:
-                raise SourceError(manifest.invalid[surface_id], category="invalid-observation")
-            return manifest.observations.get(surface_id, ())
+            if surface_id in lock_file.invalid:
+                raise SourceError(lock_file.invalid[surface_id], category="invalid-observation")
+            return lock_file.observations.get(surface_id, ())
         if not surfaces.is_discovered(surface_id):
             if surface_id in found.logged or surface_id in found.servers:
                 raise SourceError("discover finds a surface with this id too; rename the plan's")
@@ -180,18 +202,17 @@ class Session:
 
     def _judge(
         self, surface_id: str, capture: Capture, options: CheckOptions, fixtures: Fixtures | None
-    ) -> Judgement:
-        manifest = self._approval.manifest if self._approval else self.surfaces.manifest
+    ) -> tuple[Verdict, Diff]:
+        lock_file = self._approval.lock_file if self._approval else self.surfaces.lock_file
         planned = self.surfaces.planned(surface_id)
         if surface_id in self._supersets:
             self._observed_names[surface_id] = _names(capture)
-        if capture.error:
-            return unobserved(
-                manifest, surface_id, planned, options, capture.error.code, capture.error.message
-            )
-        if not capture.started:
-            note = "nobody has approved this server, so it was not started"
-            return unobserved(manifest, surface_id, planned, options, "unexpected-surface", note)
+        if capture.error or not capture.started:
+            cause = "unexpected-surface", "nobody has approved this server, so it was not started"
+            if capture.error:
+                cause = capture.error.code, capture.error.message
+            verdict = unobserved(lock_file, surface_id, planned, options, *cause)
+            return verdict, Diff(lock_file.locks.get(surface_id), None)
 
         def sibling_names(sibling: str) -> set[str]:
             if sibling not in self._observed_names:
@@ -201,7 +222,7 @@ class Session:
                 self._observed_names[sibling] = _names(self.observe(sibling, usable))
             return self._observed_names[sibling]
 
-        return judge(manifest, surface_id, planned, capture.observations, options, sibling_names)
+        return judge(lock_file, surface_id, planned, capture.observation, options, sibling_names)
 
     def _with_earlier_attempt(self, verdict: Verdict) -> Verdict:
         """A rerun must not erase drift that was seen. Only a failed source may be retried."""
@@ -218,4 +239,5 @@ class Session:
 
 
 def _names(capture: Capture) -> set[str]:
-    return {tool["name"] for each in capture.observations[-1:] for tool in each.tools}
+    tools = capture.observation.latest.tools if capture.observation else ()
+    return {tool["name"] for tool in tools}

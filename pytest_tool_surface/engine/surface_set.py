@@ -1,25 +1,35 @@
-"""A manifest, its plan and what the plan discovers, read once."""
+"""A lock file, its plan and what the plan discovers: read once, and replaced at most once."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from pytest_tool_surface.core.canonical import Style, style_of
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.plan import Manifest, Plan, Source, SurfacePlan
-from pytest_tool_surface.core.surface.digests import V2Digests, sha256
+from pytest_tool_surface.core.canonical import Style, readable, style_of, utf8
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError, SurfaceError
+from pytest_tool_surface.core.formats.lock_reader import our_side, read_lock_file, read_text
+from pytest_tool_surface.core.plan import Plan, Source, SurfacePlan
+from pytest_tool_surface.core.surface.digests import Digests, sha256
+from pytest_tool_surface.core.surface.disclosure import TextPool, with_text
+from pytest_tool_surface.core.surface.model import LockFile
 from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.engine import texts
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import locate
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.files import read_file, replace_file, writing
+from pytest_tool_surface.system.state import make_state_folder
+
+# Given a path and what to call the file, its bytes, or None if there is no such file.
+ReadFile = Callable[[Path, str], bytes | None]
 
 # The id that stands for whatever surfaces a failed discovery would have found.
 _UNDISCOVERED = "discover"
+_LOCK_FILE, _PLAN = "the manifest", "the plan"
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,28 +41,37 @@ class Discovered:
 
 @dataclass(frozen=True, repr=False)
 class SurfaceSet:
-    path: Path  # The manifest's, whether or not it exists yet.
-    stamp: str | None  # The digest of its bytes when they were read.
-    style: Style
-    manifest: Manifest
+    path: Path  # The lock file's, whether or not it exists yet.
     plan: Plan
-    discovered: Discovered
+    lock_file: LockFile
+    stamp: str | None = None  # The digest of its bytes when they were read.
+    style: Style = field(default_factory=Style)
+    has_conflicts: bool = False  # The file has merge conflicts, and `lock_file` is our side.
+    # For an `approvedText` folder, by surface: the files that match the lock, and the others.
+    text_files: Mapping[str, Path] = field(default_factory=dict)
+    stale_files: Mapping[str, Path] = field(default_factory=dict)
+    discovered: Discovered = field(default_factory=Discovered)
 
     @cached_property
     def surface_ids(self) -> list[str]:
         found = self.discovered
         ids = [_UNDISCOVERED] if found.error else [*sorted(found.logged), *found.servers]
-        return list(dict.fromkeys([*self.plan.surfaces, *self.manifest.surface_ids, *ids]))
+        return list(dict.fromkeys([*self.plan.surfaces, *self.lock_file.surface_ids, *ids]))
 
     @cached_property
-    def v2_digests(self) -> V2Digests:
-        """Those of any version 2 manifest that is written from this one."""
-        digests = self.manifest.digests
-        return digests if isinstance(digests, V2Digests) else _new_digests()
+    def new_digests(self) -> Digests:
+        """Those of a surface that is approved now."""
+        digests = self.lock_file.digests
+        return digests if digests.covers_all else Digests(os.urandom(32))
+
+    @property
+    def commits_text(self) -> bool:
+        """Whether approval writes a readable lock. Without a plan, the file keeps its kind."""
+        return bool(self.plan.approved_text) if self.plan.content else self.lock_file.is_readable
 
     @property
     def plan_hash(self) -> str | None:
-        return self.manifest.digests.of("plan", self.plan.content) if self.plan.content else None
+        return self.lock_file.digests.of("plan", self.plan.content) if self.plan.content else None
 
     def planned(self, surface_id: str) -> SurfacePlan:
         planned = self.plan.surfaces.get(surface_id, self.plan.unnamed)
@@ -65,27 +84,22 @@ class SurfaceSet:
 
     def is_discovered(self, surface_id: str) -> bool:
         """Whether it is observed through `discover`, rather than by a source of its own."""
-        found, lock = self.discovered, self.manifest.locks.get(surface_id)
+        found, lock = self.discovered, self.lock_file.locks.get(surface_id)
         if not self.plan.discovers or self.plan.surfaces.get(surface_id, self.plan.unnamed).source:
             return False
         if self.plan.discover is not None and lock is not None and lock.began_at is not None:
             return True
         if found.error:
-            return surface_id == _UNDISCOVERED or surface_id not in self.manifest.observations
+            return surface_id == _UNDISCOVERED or surface_id not in self.lock_file.observations
         return surface_id in found.logged or surface_id in found.servers
 
 
 def load_surface_set(path: Path, logs: LogCache | None = None) -> SurfaceSet:
-    """`path` is the manifest's or the plan's. It runs no source. Raises `InvalidInputError`."""
-    path = path.with_suffix(".json")
-    plan = _load_plan(path)
-    stamp, style, manifest = None, Style(), Manifest(_new_digests())
-    if os.path.lexists(path):
-        data = read_file(path, "the manifest", kind="MANIFEST")
-        stamp, manifest = sha256(data), _read_manifest(path, data)
-        style = style_of(data, manifest.document)
-    discovered = _discover(plan, path.parent, logs or LogCache())
-    surfaces = SurfaceSet(path, stamp, style, manifest, plan, discovered)
+    """`path` is the lock file's or the plan's. It runs no source. Raises `InvalidInputError`."""
+    surfaces = read_surface_set(path.with_suffix(".json"), _read_if_present)
+    surfaces = replace(
+        surfaces, discovered=_discover(surfaces.plan, path.parent, logs or LogCache())
+    )
     if not surfaces.surface_ids:
         raise InvalidInputError(
             "NO_SURFACES", "no surface is locked or planned; add one to the plan"
@@ -93,8 +107,102 @@ def load_surface_set(path: Path, logs: LogCache | None = None) -> SurfaceSet:
     return surfaces
 
 
+def read_surface_set(path: Path, read: ReadFile) -> SurfaceSet:
+    """The files alone, from the disk or from a git revision. Raises `InvalidInputError`."""
+    plan, data = _read_plan(path, read), read(path, _LOCK_FILE)
+    if data is None:
+        return SurfaceSet(path, plan, LockFile(Digests(os.urandom(32))))
+    try:
+        lock_file, has_conflicts = read_lock_file(data), False
+    except InvalidInputError:
+        if not re.search(rb"(?m)^<{7}", data):
+            raise
+        if (ours := our_side(data)) is None:
+            raise conflict_error(path, can_be_read=False) from None
+        lock_file, has_conflicts = ours, True
+    style = style_of(data, lock_file.document)
+    surfaces = SurfaceSet(path, plan, lock_file, sha256(data), style, has_conflicts)
+    folder = plan.approved_text
+    return _with_folder_text(surfaces, folder, read) if isinstance(folder, str) else surfaces
+
+
+def write_lock_file(surfaces: SurfaceSet, document: Mapping[str, Any]) -> None:
+    """Raises `SurfaceError`, also if the file has changed since it was read."""
+    from pytest_tool_surface.system.mutex import file_mutex
+
+    path, data = surfaces.path, readable(document, surfaces.style)
+    read_lock_file(data)  # Never write what could not be read back, such as too large a file.
+    mutex = make_state_folder("mutexes") / sha256(utf8(str(path.resolve())))
+    with writing("the lock file"), file_mutex(mutex):
+        current = _read_if_present(path, _LOCK_FILE)
+        if (None if current is None else sha256(current)) != surfaces.stamp:
+            raise SurfaceError(
+                "MANIFEST_CHANGED", "the lock file changed during the run; approve again"
+            )
+        replace_file(path, data, "the lock file")
+
+
 def plan_paths(path: Path) -> list[Path]:
-    return [each for each in map(path.with_suffix, (".yaml", ".yml")) if os.path.lexists(each)]
+    return list(filter(os.path.lexists, map(path.with_suffix, (".yaml", ".yml"))))
+
+
+def conflict_error(path: Path, *, can_be_read: bool) -> InvalidInputError:
+    from pytest_tool_surface.system.process import shell_line
+
+    here = Path.cwd()
+    name = shell_line([str(path.relative_to(here) if path.is_relative_to(here) else path)])
+    steps = [
+        f"pytest {name} --surface-explain",
+        f"pytest {name} --surface-approve",
+        f"git add {name}",
+    ]
+    advice = "Resolve them by hand, or review and approve the difference from your side:"
+    if not can_be_read:
+        advice = "Take one side, then review and approve the difference:"
+        steps.insert(0, f"git checkout --ours -- {name}")
+    problem = f"the lock file has merge conflict markers. Resolve the other files first. {advice}"
+    return InvalidInputError("INVALID_MANIFEST", "\n  ".join([problem, *steps]))
+
+
+def _read_if_present(path: Path, what: str) -> bytes | None:
+    kind = {_LOCK_FILE: "MANIFEST", _PLAN: "PLAN"}.get(what, "FILE")
+    return read_file(path, what, kind=kind) if os.path.lexists(path) else None
+
+
+def _read_plan(path: Path, read: ReadFile) -> Plan:
+    names = map(path.with_suffix, (".yaml", ".yml"))
+    plans = [(data, name.name) for name in names if (data := read(name, _PLAN)) is not None]
+    if not plans:
+        return Plan()
+    if len(plans) > 1:
+        raise InvalidInputError("INVALID_PLAN", "there is a .yaml plan and a .yml plan; keep one")
+    from pytest_tool_surface.core.formats.plan import read_plan  # It imports YAML.
+
+    return read_plan(*plans[0], SOURCE_TYPES)
+
+
+def _with_folder_text(surfaces: SurfaceSet, folder: str, read: ReadFile) -> SurfaceSet:
+    """Until approval has moved it into the lock file, the folder must have each surface's text."""
+    lock_file, matching, stale = surfaces.lock_file, {}, {}
+    locks = dict(lock_file.locks)
+    for surface_id, lock in lock_file.locks.items():
+        if lock_file.is_readable and lock.has_text:
+            continue
+        path, text = texts.folder_file(Path(folder), surfaces.path, surface_id), None
+        with suppress(SurfaceError):  # The file is unreadable, or its path needs an unset variable.
+            path = texts.folder_file(
+                locate(surfaces.path.parent, folder), surfaces.path, surface_id
+            )
+            text = read_text(read(path, texts.WHAT) or b"")
+        if text:
+            locks[surface_id] = with_text(lock, [TextPool([text])])
+        if text and texts.matches_lock(text, lock):
+            matching[surface_id] = path
+        elif not lock_file.is_readable:
+            stale[surface_id] = path
+    return replace(
+        surfaces, lock_file=replace(lock_file, locks=locks), text_files=matching, stale_files=stale
+    )
 
 
 def _discover(plan: Plan, folder: Path, logs: LogCache) -> Discovered:
@@ -110,41 +218,3 @@ def _discover(plan: Plan, folder: Path, logs: LogCache) -> Discovered:
     if logged.keys() & servers.keys():
         return Discovered(error="a server and a logged surface have the same id; use two plans")
     return Discovered(logged, servers)
-
-
-def _read_manifest(path: Path, data: bytes) -> Manifest:
-    try:
-        return read_manifest(data)
-    except InvalidInputError as error:
-        if not re.search(rb"(?m)^<{7}", data):
-            raise
-        from pytest_tool_surface.system.process import shell_line
-
-        name = shell_line(
-            [str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)]
-        )
-        raise InvalidInputError(
-            error.code,
-            "the lock file has merge conflict markers, and digests cannot be merged by hand. "
-            "Resolve the other files, take one side, then review and approve the difference:\n"
-            f"  git checkout --ours -- {name}\n"
-            f"  pytest {name} --surface-explain\n"
-            f"  pytest {name} --surface-approve\n"
-            f"  git add {name}\n"
-            "Take the same side of any approved text that conflicts, and add it too.",
-        ) from None
-
-
-def _new_digests() -> V2Digests:
-    return V2Digests(os.urandom(32))
-
-
-def _load_plan(path: Path) -> Plan:
-    paths = plan_paths(path)
-    if not paths:
-        return Plan()
-    if len(paths) > 1:
-        raise InvalidInputError("INVALID_PLAN", "there is a .yaml plan and a .yml plan; keep one")
-    from pytest_tool_surface.core.formats.plan import read_plan  # It imports YAML.
-
-    return read_plan(read_file(paths[0], "the plan", kind="PLAN"), paths[0].name, SOURCE_TYPES)

@@ -45,14 +45,15 @@ def _call(agent: turns.Agent, request: dict[str, Any], deadline: float) -> dict[
             setup, arguments.get("only"), Supervision(deadline), read_only=request["readOnly"]
         )
         return verification.as_json() | {"text": verification.as_text()}
-    from pytest_tool_surface.engine.offline import inspect_json, verify_file, verify_json
+    from pytest_tool_surface.engine.api import inspect_json, verify, verify_json
     from pytest_tool_surface.system.workspace import Workspace
 
     if tool == "dsh_tool_surface_inspect":
         return inspect_json(arguments["manifestJson"])
     if request["readOnly"]:  # A plugin runs outside the sandbox that would stop the write.
         return verify_json(Workspace(agent.folder).read_manifest(arguments["manifestPath"]))
-    return verify_file(agent.folder, arguments["manifestPath"], arguments["artifactDir"])
+    path, folder = arguments["manifestPath"], arguments["artifactDir"]
+    return verify(path, artifact_dir=folder, workspace_root=agent.folder).report
 
 
 if __name__ == "__main__":

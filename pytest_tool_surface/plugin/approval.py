@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from pytest_tool_surface.core.compare.categories import APPROVABLE, listing
+from pytest_tool_surface.core.compare.diff import Diff
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.validation import suggest
 from pytest_tool_surface.engine.results import Decision, Result
-from pytest_tool_surface.engine.selection import Selection, findings_about, matching_tools
+from pytest_tool_surface.engine.selection import Selection, matching_tools
 from pytest_tool_surface.plugin.guard import sanitized
 from pytest_tool_surface.plugin.items import SurfaceItem
 from pytest_tool_surface.plugin.reporter import REPORTER
@@ -33,13 +34,8 @@ def read_selection(config: pytest.Config) -> Selection | None:
     return Selection(names, None if tools is None else tuple(tools))
 
 
-def _names_drift(pattern: str, result: Result, run: Run) -> bool:
-    texts = run.sessions[result.surfaces.path].texts
-    old = texts.candidates(result.surface_id, result.lock) if result.lock else ()
-    return bool(
-        result.verdict.findings
-        and findings_about(result, matching_tools([pattern], result, old)).findings
-    )
+def _names_drift(pattern: str, diff: Diff) -> bool:
+    return bool(diff.findings and diff.findings_about(matching_tools([pattern], diff)))
 
 
 class Approvals:
@@ -54,7 +50,7 @@ class Approvals:
 
     def _note(self, result: Result, decision: Decision | None) -> None:
         self._unmatched = [
-            each for each in self._unmatched if not _names_drift(each, result, self._run)
+            pattern for pattern in self._unmatched if not _names_drift(pattern, result.diff)
         ]
         decisions = self._decisions[result.surfaces.path]
         if decision or result.verdict.findings:
@@ -99,7 +95,7 @@ class Approvals:
                 warned[warning].append(surface_id)
         for warning, ids in warned.items():
             self._reporter.say(f"  warning for {', '.join(ids)}: {warning}")
-        if xfailed := sorted(each for each, decision in decisions.items() if decision is None):
+        if xfailed := sorted(name for name, decision in decisions.items() if decision is None):
             self._reporter.say(f"{name}: to approve {', '.join(xfailed)}, first remove the xfail")
         if commit.text_error:
             self._reporter.fail(session, f"{name}: {commit.text_error}")

@@ -130,7 +130,7 @@ def _holds(item: pytest.Item, condition: object) -> bool:
 
 
 @contextmanager
-def suspend_capture(config: pytest.Config) -> Iterator[None]:
+def suspend_capture(config: pytest.Config, *, resume: bool = True) -> Iterator[None]:
     """Give the terminal back, standard input included, in the way that pytest's debugger does."""
     manager = config.pluginmanager.get_plugin("capturemanager")
     if manager:
@@ -138,7 +138,7 @@ def suspend_capture(config: pytest.Config) -> Iterator[None]:
     try:
         yield
     finally:
-        if manager:
+        if manager and resume:
             manager.resume()
 
 

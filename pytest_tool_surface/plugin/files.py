@@ -8,7 +8,7 @@ import pytest
 
 from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
 from pytest_tool_surface.engine.session import Session
-from pytest_tool_surface.plugin.gc_pause import gc_paused
+from pytest_tool_surface.plugin.guard import gc_paused
 from pytest_tool_surface.plugin.items import SurfaceItem, UnusableFileItem
 from pytest_tool_surface.plugin.setup import run_of
 

@@ -1,6 +1,8 @@
-"""The boundary at which an exception loses its text, its frames and its causes."""
+"""How the plugin calls the engine: an exception loses its text, its frames and its causes."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,3 +32,16 @@ def message_only(excinfo: pytest.ExceptionInfo[BaseException], path: Path) -> An
     shown = excinfo.getrepr(style="value", chain=False)
     compat.set_crash_line(shown, str(path), str(excinfo.value))
     return shown
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """For work that runs none of the user's code. Parsed JSON has no cycles, and searching it for
+    them takes a sixth of a large run. The engine never does this, since it runs in services too."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

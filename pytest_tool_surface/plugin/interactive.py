@@ -1,24 +1,22 @@
 """`--surface-review`: asking about each change on a terminal, and approving those accepted."""
 
 import sys
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import pytest
 
-from pytest_tool_surface.core.changes.model import Change
 from pytest_tool_surface.core.compare.categories import APPROVABLE, listing
 from pytest_tool_surface.core.impact import IMPACTS
+from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.core.impact.provider_limits import surface_warnings
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session
-from pytest_tool_surface.plugin.impacts import change_finder
-from pytest_tool_surface.plugin.items import SurfaceItem
+from pytest_tool_surface.plugin.compat import suspend_capture
+from pytest_tool_surface.plugin.items import SurfaceItem, assessor_of
 from pytest_tool_surface.plugin.reporter import REPORTER
 from pytest_tool_surface.plugin.run import Run
 from pytest_tool_surface.review import terminal
 from pytest_tool_surface.review.cards import card_of
-from pytest_tool_surface.review.notices import provider_notes
 
 # The engine may still accept a broken rule, if the change that is approved removes the rule.
 _WORTH_ASKING = {*APPROVABLE, "rule-violated"}
@@ -29,8 +27,9 @@ _SYNONYMS = {"y": "accept", "yes": "accept", "n": "skip", "no": "skip"}
 class InteractiveReview:
     def __init__(self, config: pytest.Config, run: Run) -> None:
         self._config = config
-        _suspend_capture(config)  # pytest resumes it when collection begins.
-        if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        with suspend_capture(config, resume=False):  # pytest resumes it when collection begins.
+            has_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+        if not has_terminal:
             raise pytest.UsageError(
                 "--surface-review needs a terminal; without one, read --surface-explain and "
                 "then use --surface-approve or --surface-approve-tool"
@@ -55,12 +54,12 @@ class InteractiveReview:
         verdict = result.verdict
         if not verdict.findings:
             return Decision(verdict)
-        if rest := [each for each in verdict.categories if each not in _WORTH_ASKING]:
+        if rest := [name for name in verdict.categories if name not in _WORTH_ASKING]:
             return Decision(verdict, f"approval cannot fix {', '.join(rest)}")
         if self._has_quit:
             return Decision(verdict, "the review was ended before this surface")
-        changes = change_finder(self._config).find(result).changes
-        with self._terminal():
+        changes = assessor_of(self._config).run_changes(result.diff)
+        with suspend_capture(self._config):
             self._introduce(result)
             if result.lock is None or not changes:  # Such a surface is approved whole.
                 accepted = list(changes) if self._ask_whole(result, changes) else None
@@ -68,12 +67,13 @@ class InteractiveReview:
                 accepted = self._ask_each(changes) or None
         if accepted is None:
             return Decision(verdict, "no change was accepted")
-        is_transient = any(seen.observation.transient_tools for seen in result.comparisons)
+        seen = result.capture.observation
+        is_transient = seen is not None and seen.latest.transient_tools
         if len(accepted) == len(changes) and not is_transient:
             return session.approve(result, second)
         # Two definitions of one name can be accepted only together.
-        skipped = {name for each in set(changes) - set(accepted) for name in each.name_hashes}
-        tools = {name for each in accepted for name in each.name_hashes} - skipped
+        skipped = {name for change in set(changes) - set(accepted) for name in change.name_hashes}
+        tools = {name for change in accepted for name in change.name_hashes} - skipped
         return session.approve(result, second, tools)
 
     def _introduce(self, result: Result) -> None:
@@ -82,25 +82,20 @@ class InteractiveReview:
         writer.line()
         writer.sep("-", f"{manifest}::{result.surface_id}", bold=True)
         writer.line(listing(result.verdict.categories))
-        new = change_finder(self._config).find(result).new
-        for note in provider_notes(new) if new else ():
-            writer.line(f"warning: {note.text}", yellow=True)
+        for warning in surface_warnings(result.diff.new) if result.diff.new else ():
+            writer.line(f"warning: {warning}", yellow=True)
 
     def _ask_whole(self, result: Result, changes: Sequence[Change]) -> bool:
         self._show(changes)
-        question = (
-            "Lock this new surface?" if result.lock is None else "Write its approved text again?"
-        )
-        if not result.comparisons:
+        question = "Lock this new surface?" if result.lock is None else "Approve this surface?"
+        if result.diff.new is None:
             question = "Drop this surface from the lock?"
-        elif result.lock and "approved-text-stale" not in result.verdict.categories:
-            question = "Approve this surface?"
         return self._ask(question, shared=False) == "accept"
 
     def _ask_each(self, changes: Sequence[Change]) -> list[Change]:
         accepted: list[Change] = []
         ordered = sorted(
-            changes, key=lambda each: (each.kind == "policy", IMPACTS.index(each.impact))
+            changes, key=lambda change: (change.kind == "policy", IMPACTS.index(change.impact))
         )
         for number, change in enumerate(ordered, 1):
             if self._has_quit:
@@ -121,7 +116,8 @@ class InteractiveReview:
                 is_accepted = answer in ("accept", "here")
                 if answer != "here":
                     self._answers[change.key] = is_accepted
-            accepted += [change] * is_accepted
+            if is_accepted:
+                accepted.append(change)
         return accepted
 
     def _show(self, changes: Sequence[Change], outcome: str = "") -> None:
@@ -133,7 +129,7 @@ class InteractiveReview:
 
     def _ask(self, question: str, *, shared: bool) -> str:
         choices = "[a]ccept in every surface, only [h]ere" if shared else "[a]ccept"
-        answers = [each for each in _ANSWERS if shared or each != "here"]
+        answers = [answer for answer in _ANSWERS if shared or answer != "here"]
         writer = self._config.get_terminal_writer()
         while True:
             writer.write(f"{question} {choices}, [s]kip or [q]uit? ", flush=True, bold=True)
@@ -143,22 +139,5 @@ class InteractiveReview:
                 if _SYNONYMS.get(typed, typed) in (answer, answer[0]):
                     self._has_quit = answer == "quit"
                     return answer
-            letters = ", ".join(each[0] for each in answers)
+            letters = ", ".join(answer[0] for answer in answers)
             writer.line(f"Type one of the letters {letters}, and then Enter.")
-
-    @contextmanager
-    def _terminal(self) -> Iterator[None]:
-        capture = _suspend_capture(self._config)
-        try:
-            yield
-        finally:
-            if capture:
-                capture.resume()
-
-
-def _suspend_capture(config: pytest.Config) -> Any:
-    """Give the terminal back, standard input included, in the way that pytest's debugger does."""
-    capture: Any = config.pluginmanager.getplugin("capturemanager")
-    if capture:
-        capture.suspend(in_=True)
-    return capture

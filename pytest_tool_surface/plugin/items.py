@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytest
 
@@ -11,13 +11,25 @@ from pytest_tool_surface.core.compare.categories import EXPLAIN
 from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.reports import Report, surface_row
-from pytest_tool_surface.engine import messages
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session
-from pytest_tool_surface.plugin.gc_pause import gc_paused
-from pytest_tool_surface.plugin.guard import message_only, sanitized
-from pytest_tool_surface.plugin.marks import is_marked_xfail
+from pytest_tool_surface.plugin.compat import is_marked_xfail
+from pytest_tool_surface.plugin.guard import gc_paused, message_only, sanitized
 from pytest_tool_surface.plugin.run import RUN
+
+if TYPE_CHECKING:
+    from pytest_tool_surface.core.impact.assessor import Assessor
+
+_ORDER = {"order-changed", "parameter-order-changed"}
+_SET_HINT = "only an order changed; if a Python set decides it, use sorted() and approve again"
+_ASSESSOR = pytest.StashKey["Assessor"]()
+
+
+def assessor_of(config: pytest.Config) -> "Assessor":
+    """A failure, an approval and a review may all ask about one change."""
+    from pytest_tool_surface.core.impact.assessor import Assessor
+
+    return config.stash.setdefault(_ASSESSOR, Assessor())
 
 
 class _Outcome(NamedTuple):
@@ -96,12 +108,24 @@ class SurfaceItem(ManifestItem):
         if self.engine.options.approving and result.verdict.findings:
             remark = remark or "not approved, because it has an xfail"
         excuse = ruling.why if ruling and ruling.excused else None
-        impacts: Sequence[str] = ()
-        if result.verdict.outcome == "drift" and excuse is None:
-            from pytest_tool_surface.plugin.impacts import impact_lines  # Only drift pays for it.
-
-            impacts = impact_lines(self.config, result)
+        is_drift = result.verdict.outcome == "drift" and excuse is None
+        impacts = self._impacts(result) if is_drift else []
         return _Outcome(self._failure(result.verdict, remark, impacts), excuse)
+
+    def _impacts(self, result: Result) -> list[str]:
+        """Lines that hold no tool text, or none if the old text is not at hand."""
+        from pytest_tool_surface.core.impact.change import count_impacts  # Only drift pays for it.
+
+        diff, source = result.diff, result.planned.source
+        changes = assessor_of(self.config).changes(diff) if diff.old and diff.new else []
+        if not changes or any(change.lacks_text for change in changes):
+            return []
+        counts = count_impacts(change.impact for change in changes)
+        lines = ["impact: " + ", ".join(f"{impact} {count}" for impact, count in counts.items())]
+        is_order = all(
+            c.normalized_by == ("sortLists",) or _ORDER.issuperset(c.categories) for c in changes
+        )
+        return [*lines, _SET_HINT] if is_order and source and source.live else lines
 
     def _decided(self, decision: Decision) -> _Outcome:
         self.row = surface_row(decision.verdict)
@@ -119,7 +143,7 @@ class SurfaceItem(ManifestItem):
         """`remark` is from an xfail or an approval, either of which rules out simply approving."""
         if not verdict.findings:
             return None if remark is None else SurfaceError("XPASS", f"[XPASS(strict)] {remark}")
-        step = messages.next_step(verdict, for_agent=self.config.stash[RUN].for_agent)
+        step = verdict.next_step(for_agent=self.config.stash[RUN].for_agent)
         if remark and verdict.outcome == "drift" and not self.config.stash[RUN].for_agent:
             step = f"{EXPLAIN} shows the drift"
-        return messages.failure(verdict, *impacts, *filter(None, [remark]), f"next: {step}")
+        return verdict.failure(*impacts, *filter(None, [remark]), f"next: {step}")

@@ -13,21 +13,19 @@ from pytest_tool_surface.core.canonical import utf8
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.impact import Assessment
 from pytest_tool_surface.engine.results import Decision, Result
-from pytest_tool_surface.plugin.gc_pause import gc_paused
-from pytest_tool_surface.plugin.guard import sanitized
-from pytest_tool_surface.plugin.impacts import change_finder
+from pytest_tool_surface.plugin.guard import gc_paused, sanitized
+from pytest_tool_surface.plugin.items import assessor_of
 from pytest_tool_surface.plugin.reporter import ATTACHMENT, REPORTER
 from pytest_tool_surface.plugin.run import Run
 from pytest_tool_surface.review import page, terminal
 from pytest_tool_surface.review.model import Problem, Review, SurfaceReview
-from pytest_tool_surface.review.results import Checked, review_results
+from pytest_tool_surface.review.results import review_results
+from pytest_tool_surface.review.surfaces import Key
 from pytest_tool_surface.system import git
 from pytest_tool_surface.system.files import make_ignored_folder, replace_file
 
 _WORKER_OUTPUT = "tool_surface_review"
 _REPORTS = "tool-surface-reports"
-
-_Key = tuple[str, str]  # A manifest, as it is shown, and a surface's id.
 
 
 class Explainer:
@@ -39,10 +37,10 @@ class Explainer:
         if not (config.getoption("surface_html") or ".html").lower().endswith((".html", ".htm")):
             # With its value forgotten, the next word would be a plan or a test to overwrite.
             raise pytest.UsageError("--surface-html needs a file that ends in .html")
-        self._checked: dict[_Key, Checked] = {}
-        self._surfaces: dict[_Key, SurfaceReview] = {}
+        self._checked: dict[Key, tuple[Result, Decision | None]] = {}
+        self._surfaces: dict[Key, SurfaceReview] = {}
         self._unusable: dict[str, str] = {}
-        self._outcomes: dict[_Key, str] = {}
+        self._outcomes: dict[Key, str] = {}
         self._output: dict[str, str] = {}
         self._review: Review | None = None
         run.on_result.append(self._add_result)
@@ -51,7 +49,7 @@ class Explainer:
 
     def _add_result(self, result: Result, decision: Decision | None) -> None:
         name = self._shown(result.surfaces.path)
-        self._checked[name, result.surface_id] = Checked(name, result, decision)
+        self._checked[name, result.surface_id] = result, decision
 
     def _add_output(self, item: pytest.Item, text: str) -> None:
         self._output[item.nodeid] = self._output.get(item.nodeid, "") + text
@@ -71,7 +69,7 @@ class Explainer:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
-        """The old text is read before an approval replaces it, and the outcome is taken after."""
+        """A worker sends its review before it ends. The outcome is known only after approval."""
         reporter = self._config.stash.get(REPORTER, None)
         try:
             with gc_paused():
@@ -112,7 +110,7 @@ class Explainer:
             terminalreporter.write(text)
 
     def _gather(self) -> None:
-        surfaces = review_results(list(self._checked.values()), change_finder(self._config))
+        surfaces = review_results(self._checked, assessor_of(self._config))
         for path, session in self._run.sessions.items():
             name = self._shown(path)
             ids = session.surfaces.surface_ids if path not in self._run.unusable else ()

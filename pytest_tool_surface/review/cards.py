@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pytest_tool_surface.core.changes.model import Change
 from pytest_tool_surface.core.impact import IMPACTS, Reason
+from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.review.edits import Edit, edits_of
 from pytest_tool_surface.review.model import Review, SurfaceReview
 

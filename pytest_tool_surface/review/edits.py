@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.changes.model import Change
+from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.core.surface import facets
 from pytest_tool_surface.core.surface.facets import Path
 from pytest_tool_surface.core.surface.observation import Tool

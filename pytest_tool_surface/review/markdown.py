@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from pytest_tool_surface.core.invisible import code_point, reveal
+from pytest_tool_surface.core.invisible import code_point, one_line, reveal
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review import summary
 from pytest_tool_surface.review.cards import Card, cards_of
@@ -175,7 +175,7 @@ def _names(names: Sequence[str]) -> str:
 def _prose(sentence: str) -> str:
     """A sentence may quote a tool anywhere, so only plain words stay outside code spans."""
     parts = []
-    for opening, phrase, closing in _PHRASE.findall(_one_line(sentence)):
+    for opening, phrase, closing in _PHRASE.findall(one_line(sentence)):
         is_quoted = len(phrase) > 2 and phrase[0] == phrase[-1] == "`"
         shown = (
             phrase
@@ -187,7 +187,7 @@ def _prose(sentence: str) -> str:
 
 
 def _code(text: str) -> str:
-    text = _cut(_one_line(text))
+    text = _cut(one_line(text))
     fence, padding = _backticks(text, 1), " " * ("`" in text)
     return f"{fence}{padding}{text}{padding}{fence}"
 
@@ -199,7 +199,3 @@ def _backticks(text: str, least: int) -> str:
 def _cut(line: str) -> str:
     rest = len(line) - _LINE_LENGTH
     return f"{line[:_LINE_LENGTH]} ... ({rest} more characters)" if rest > 0 else line
-
-
-def _one_line(text: str) -> str:
-    return reveal(text, code_point).replace("\n", code_point("\n"))

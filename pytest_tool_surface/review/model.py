@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from pytest_tool_surface.core.changes.model import Change
-from pytest_tool_surface.core.changes.sides import Size
+from pytest_tool_surface.core.impact.change import Change
 
 Status = Literal[
     "failed", "changed", "partly approved", "approved", "xfailed", "not checked", "unchanged"
@@ -17,6 +16,11 @@ Status = Literal[
 def has_no_lock(change: Change) -> bool:
     """Whether it is part of a surface that a run has no lock to compare with."""
     return change.categories == ("unexpected-surface",) and change.renamed_from is None
+
+
+class Size(NamedTuple):
+    tools: int = 0
+    bytes: int | None = 0  # Of the definitions as compact JSON. None if some text is missing.
 
 
 class Problem(NamedTuple):

@@ -1,25 +1,29 @@
 """The review of a pytest run, made from its frozen results."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from pytest_tool_surface.core.changes.locks import compare_sides, find_renamed_surfaces
-from pytest_tool_surface.core.changes.model import Change, surface_change
-from pytest_tool_surface.core.changes.policy import policy_changes, policy_settings
-from pytest_tool_surface.core.changes.sides import Size, TextPool
 from pytest_tool_surface.core.compare import categories
-from pytest_tool_surface.core.compare.faults import secret_extras
-from pytest_tool_surface.core.compare.verdict import Comparison
+from pytest_tool_surface.core.compare.diff import Diff, compare
+from pytest_tool_surface.core.impact.assessor import Assessor
+from pytest_tool_surface.core.impact.change import Change, surface_change
+from pytest_tool_surface.core.impact.policy import policy_changes, policy_settings
 from pytest_tool_surface.core.surface.digests import short
-from pytest_tool_surface.core.surface.secrets import holds_secret, secret_paths
-from pytest_tool_surface.engine.changes import ChangeFinder, Drift, observed_side
+from pytest_tool_surface.core.surface.disclosure import TextPool, secret_texts, with_text
+from pytest_tool_surface.core.surface.model import Surface
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.core.surface.secrets import holds_secret, mask_credentials, secret_paths
 from pytest_tool_surface.engine.results import Decision, Result
-from pytest_tool_surface.engine.texts import Texts
-from pytest_tool_surface.review import notices
 from pytest_tool_surface.review.edits import spell
 from pytest_tool_surface.review.model import Note, Problem, Status, SurfaceReview
+from pytest_tool_surface.review.surfaces import (
+    Key,
+    find_renamed_surfaces,
+    stale_text,
+    surface_review,
+    tool_changes,
+)
 from pytest_tool_surface.sources.agent.delegation import plan_entries
 
 _HEADLINES = {
@@ -32,77 +36,73 @@ _HEADLINES = {
     "revision-mismatch": "The evidence is of another revision",
     "stale-observation": "The evidence is too old",
     "future-observation": "The evidence is dated in the future",
+    "approved-text-stale": "The lock file has to be written again",
 }
 _NEXT_STEPS = {
-    each.name: each.next_step
-    for each in categories.TABLE
-    if categories.EXPLAIN not in each.next_step
+    row.name: row.next_step for row in categories.TABLE if categories.EXPLAIN not in row.next_step
 }
 
 
-class Checked(NamedTuple):
-    manifest: str  # As it is shown.
-    result: Result
-    decision: Decision | None = None
-
-
-def review_results(checked: Sequence[Checked], finder: ChangeFinder) -> list[SurfaceReview]:
-    """It reads the old text, so it has to run before an approval replaces that."""
-    others = TextPool(seen.normalized for each in checked for seen in each.result.comparisons)
-    drifts = {
-        (each.manifest, each.result.surface_id): _drift(each.result, finder, others)
-        for each in checked
-    }
-    renames = _renames(checked, drifts)
-    for key, old_key in renames.items():
-        drifts[key] = _renamed(old_key[1], drifts[old_key], drifts[key], finder)
+def review_results(
+    checked: Mapping[Key, tuple[Result, Decision | None]], assessor: Assessor
+) -> list[SurfaceReview]:
+    diffs = {key: result.diff for key, (result, _) in checked.items()}
+    # A sibling often still shows the old text.
+    siblings = TextPool(diff.new for diff in diffs.values() if diff.new)
+    removed, added = {}, {}
+    for key, (result, _) in checked.items():
+        diff, found = result.diff, result.verdict.categories
+        if found and diff.old and not diff.old.has_text:
+            old = with_text(diff.old, [siblings])
+            diff = diffs[key] = compare(old, diff.new, diff.extent)
+        if diff.old and "missing-surface" in found:
+            removed[key] = diff.old
+        elif diff.new and diff.new.has_text and "unexpected-surface" in found:
+            added[key] = diff.new
+    renames = find_renamed_surfaces(removed, added)
     new_ids = {old_key: key[1] for key, old_key in renames.items()}
     reviews = []
-    for each, (key, drift) in zip(checked, drifts.items(), strict=True):
-        review = review_result(each, drift)
+    for key, (result, decision) in checked.items():
+        diff = diffs[key]
+        if key in renames:
+            diff = Diff(removed[renames[key]], added[key])
+            changes = _renamed(renames[key][1], removed[renames[key]], added[key], assessor)
+        else:
+            changes = assessor.run_changes(diff)
+        review = _review(key, result, decision, diff, changes)
         if key in new_ids:
             review = replace(review, problems=(), remark=f"renamed to {new_ids[key]}")
         reviews.append(review)
     return reviews
 
 
-def review_result(checked: Checked, drift: Drift) -> SurfaceReview:
-    manifest, result, decision = checked
-    verdict = (
-        result.verdict.plus(decision.verdict.findings, *decision.verdict.notes)
-        if decision
-        else result.verdict
-    )
-    problems = list(_specific_problems(result, drift))
-    explained = {category for each in drift.changes for category in each.categories}
-    explained.update(each.category for each in problems)
-    if result.comparisons:  # Drift that is not shown is in a tool that holds a credential.
-        explained.update(categories.EXCUSED_BY_DEFAULT, ["unexpected-surface"])
+def _review(
+    key: Key, result: Result, decision: Decision | None, diff: Diff, changes: Sequence[Change]
+) -> SurfaceReview:
+    verdict, observation = result.verdict, result.capture.observation
+    if decision:
+        verdict = verdict.plus(decision.verdict.findings, *decision.verdict.notes)
+    review = surface_review(key, _status(result, decision), diff.old, diff.new, changes)
+    problems, notes = list[Problem](), list(review.notes)
+    if diff.new and observation:
+        problems += _specific_problems(result, diff.new, observation)
+        notes += _notes(result, diff.new, observation, changes)
+    explained = {category for change in changes for category in change.categories}
+    explained.update(problem.category for problem in problems)
     for category in verdict.categories.keys() - explained:
         details = tuple(filter(None, [*verdict.notes, _NEXT_STEPS.get(category)]))
         problems.append(Problem(category, _HEADLINES.get(category, category), None, details))
     remark = result.xfail.why if result.xfail else ""
     if decision and decision.refusal:
         remark = f"not approved: {decision.refusal}"
-    return SurfaceReview(
-        manifest,
-        result.surface_id,
-        _status(result, decision),
-        drift.changes,
-        sorted(problems, key=lambda each: categories.ALL.index(each.category)),
-        list(_notes(result, drift)),
-        [drift.new.name(row["nameHash"]) for row in drift.new.lock.rows] if drift.new else (),
-        (drift.old.size if drift.old else Size(), drift.new.size if drift.new else Size()),
-        verdict.categories,
-        remark,
-        result.surface_id in result.surfaces.discovered.servers,
+    return replace(
+        review,
+        problems=sorted(problems, key=lambda problem: categories.ALL.index(problem.category)),
+        notes=notes,
+        categories=verdict.categories,
+        remark=remark,
+        is_host_server=result.surface_id in result.surfaces.discovered.servers,
     )
-
-
-def _drift(result: Result, finder: ChangeFinder, others: TextPool) -> Drift:
-    if result.verdict.findings:
-        return finder.find(result, others)
-    return Drift(None, observed_side(result, result.comparisons[-1]))
 
 
 def _status(result: Result, decision: Decision | None) -> Status:
@@ -114,99 +114,63 @@ def _status(result: Result, decision: Decision | None) -> Status:
     return "changed" if verdict.outcome == "drift" else "failed"
 
 
-def _renames(
-    checked: Sequence[Checked], drifts: dict[tuple[str, str], Drift]
-) -> dict[tuple[str, str], tuple[str, str]]:
-    removed, added = {}, {}
-    for each, (key, drift) in zip(checked, drifts.items(), strict=True):
-        found = each.result.verdict.categories
-        if drift.old and "missing-surface" in found:
-            removed[key] = drift.old
-        elif drift.new and drift.new.is_complete and "unexpected-surface" in found:
-            added[key] = drift.new
-    return find_renamed_surfaces(removed, added)
-
-
-def _renamed(old_id: str, gone: Drift, came: Drift, finder: ChangeFinder) -> Drift:
-    old, new = gone.old, came.new
-    assert old and new
-    new = new.rehashed(old.lock.digests)
-    was, now = (policy_settings(each, each.lock.policy, new.names) for each in (old, new))
-    changes: list[Change] = [
-        surface_change(
-            "unexpected-surface", "cosmetic", f"The surface was renamed from `{old_id}`.", old_id
+def _renamed(old_id: str, old: Surface, new: Surface, assessor: Assessor) -> list[Change]:
+    names = {entry.name_hash: entry.label for entry in (*old.tools, *new.tools)}
+    text = f"The surface was renamed from `{old_id}`."
+    return [
+        surface_change("unexpected-surface", "cosmetic", text, old_id),
+        *policy_changes(
+            policy_settings(old, names), policy_settings(new, names), ("policy-changed",)
         ),
-        *policy_changes(was, now, ("policy-changed",)),
-        *compare_sides(old, new, finder.assessor),
+        *tool_changes(old, new.with_digests(old.digests), assessor),
     ]
-    return Drift(old, new, tuple(changes))
 
 
-def _specific_problems(result: Result, drift: Drift) -> Iterator[Problem]:
-    for seen in result.comparisons:
-        faults = [each for each in seen.findings if each.category in categories.FAULTS]
-        if not faults:
-            continue
-        side = observed_side(result, seen)
-        for category, name_hash, rule in sorted(faults, key=repr):
-            if name_hash and category in ("duplicate-tool", "rule-violated"):
-                headline = f"breaks the rule {rule}" if rule else "is listed twice"
-                yield Problem(category, headline, side.name(name_hash))
-        yield from _credentials(result, seen)
-    if result.lock and drift.old and "approved-text-stale" in result.verdict.categories:
-        texts = Texts(result.surfaces.path, result.surfaces.plan.approved_text)
-        path, text = texts.committed_path(result.surface_id), texts.committed(result.surface_id)
-        yield notices.stale_text(f"{path.parent.name}/{path.name}", text, result.lock, drift.old)
+def _specific_problems(result: Result, surface: Surface, seen: Observation) -> Iterator[Problem]:
+    faults = [found for found in result.verdict.findings if found.category in categories.FAULTS]
+    labels = {entry.name_hash: entry.label for entry in surface.tools} if faults else {}
+    for category, name_hash, rule in sorted(faults, key=repr):
+        if name_hash and category in ("duplicate-tool", "rule-violated"):
+            headline = f"breaks the rule {rule}" if rule else "is listed twice"
+            yield Problem(category, headline, labels.get(name_hash) or f"#{short(name_hash)}")
+    if "secret-material" in result.verdict.categories:
+        yield from _credentials(result.verdict.name_hashes("secret-material"), surface, seen)
+    path = result.surfaces.stale_files.get(result.surface_id)
+    if path and "approved-text-stale" in result.verdict.categories:
+        yield stale_text(f"{path.parent.name}/{path.name}")
 
 
-def _credentials(result: Result, seen: Comparison) -> Iterator[Problem]:
+def _credentials(names: Sequence[str], surface: Surface, seen: Observation) -> Iterator[Problem]:
     """Where each is, in the text as it was before `normalize`."""
-    found = {each.name_hash for each in seen.findings if each.category == "secret-material"}
-    digests, text = result.surfaces.manifest.digests_of(result.surface_id), seen.observation
-    for tool in text.tools if found else ():
-        if (name_hash := digests.name(tool["name"])) in found:
+    for tool in seen.tools:
+        if (name_hash := surface.digests.name(tool["name"])) in names and holds_secret(tool):
             name = f"#{short(name_hash)}" if holds_secret(tool["name"]) else tool["name"]
             places = ", ".join(spell(path) or "a key" for path in secret_paths(tool))
             yield Problem("secret-material", f"holds a credential (not shown) at {places}", name)
-    for key in secret_extras(text, result.policy.allow_examples, digests) if None in found else ():
+    for key in secret_texts(seen.texts, surface.policy.allow_examples, surface.digests):
         if key == "instructions":
-            lines = enumerate((text.instructions or "").split("\n"), 1)
+            lines = enumerate((seen.instructions or "").split("\n"), 1)
             places = "".join(f", on line {number}" for number, line in lines if holds_secret(line))
         else:
-            places = "".join(
-                f", at {spell((key, *at))}" for at in secret_paths(list(text.extras[key]))
-            )
+            paths = secret_paths(list(seen.texts[key]))
+            places = "".join(f", at {spell((key, *path))}" for path in paths)
         yield Problem("secret-material", f"The {key} hold a credential (not shown){places}")
 
 
-def _notes(result: Result, drift: Drift) -> Iterator[Note]:
-    if drift.new is None:
-        return
-    yield from notices.provider_notes(drift.new)
-    yield from _normalize_notes(result, drift)
-    yield from _transient_notes(result, drift)
-    shown = [each.tool for each in drift.new.tools if each]
-    if entries := plan_entries(result.surface_id, shown, result.surfaces.plan):
-        text = "Add these under `surfaces` in the plan, to lock the agents that it delegates to."
-        yield Note(text, (), notices.mask_credentials(entries))
-
-
-def _normalize_notes(result: Result, drift: Drift) -> Iterator[Note]:
-    tools = defaultdict(list)
-    for change in drift.changes:
-        keys = [key for key in change.normalized_by if not result.policy.normalize.get(key)]
+def _notes(
+    result: Result, surface: Surface, seen: Observation, changes: Sequence[Change]
+) -> Iterator[Note]:
+    noise = defaultdict(list)
+    for change in changes:
+        keys = [key for key in change.normalized_by if not surface.policy.normalize.get(key)]
         if keys and change.tool:
-            tools[", ".join(f"{key}: true" for key in keys)].append(change.tool)
-    for options, names in tools.items():
+            noise[", ".join(f"{key}: true" for key in keys)].append(change.tool)
+    for options, names in noise.items():
         text = "To stop such differences from failing, add this line to the plan and approve."
         yield Note(text, tuple(names), f"normalize: {{{options}}}\n")
-
-
-def _transient_notes(result: Result, drift: Drift) -> Iterator[Note]:
-    assert drift.new
-    transient = {name for seen in result.comparisons for name in seen.observation.transient_tools}
-    current = set(drift.new.names.values()) - transient
-    added = (each for each in drift.changes if each.kind == "added" and "name" in (each.new or ()))
-    if names := tuple(each.tool for each in added if each.tool and each.tool not in current):
-        text = "These tools came and went, or only an older session shows them."
-        yield Note(text, names)
+    added = {change.tool for change in changes if change.kind == "added"}
+    if transient := tuple(name for name in seen.transient_tools if name in added):
+        yield Note("These tools came and went, or only an older session shows them.", transient)
+    if entries := plan_entries(result.surface_id, surface.definitions, result.surfaces.plan):
+        text = "Add these under `surfaces` in the plan, to lock the agents that it delegates to."
+        yield Note(text, (), mask_credentials(entries))

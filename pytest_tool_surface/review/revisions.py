@@ -1,58 +1,125 @@
-"""The review of two revisions, made from their locks, plans and approved text. Nothing is run."""
+"""The review of two revisions, made from their lock files and plans. Nothing is run."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from pytest_tool_surface.core.changes.definitions import Assessor
-from pytest_tool_surface.core.changes.locks import compare_sides, find_renamed_surfaces
-from pytest_tool_surface.core.changes.model import Change, surface_change
-from pytest_tool_surface.core.changes.policy import plan_settings, policy_changes, policy_settings
-from pytest_tool_surface.core.changes.sides import Side, Size, TextPool, locked_side
-from pytest_tool_surface.core.changes.tools import one_sided_changes
 from pytest_tool_surface.core.compare import categories
-from pytest_tool_surface.core.compare.policy import planned_policy
-from pytest_tool_surface.engine.snapshots import Snapshot, read_snapshots
-from pytest_tool_surface.engine.texts import matches_lock
-from pytest_tool_surface.review import notices
+from pytest_tool_surface.core.compare.diff import compare
+from pytest_tool_surface.core.errors import SurfaceError
+from pytest_tool_surface.core.impact.assessor import Assessor
+from pytest_tool_surface.core.impact.change import Change, surface_change
+from pytest_tool_surface.core.impact.policy import (
+    Settings,
+    plan_settings,
+    policy_changes,
+    policy_settings,
+)
+from pytest_tool_surface.core.plan import planned_policy
+from pytest_tool_surface.core.surface.disclosure import TextPool, with_text
+from pytest_tool_surface.core.surface.model import Surface
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.engine.surface_set import SurfaceSet, conflict_error, read_surface_set
+from pytest_tool_surface.engine.texts import WHAT
 from pytest_tool_surface.review.model import Note, Problem, Review, SurfaceReview
+from pytest_tool_surface.review.surfaces import (
+    Key,
+    find_renamed_surfaces,
+    stale_text,
+    surface_review,
+    tool_changes,
+)
 from pytest_tool_surface.system.revisions import Tree
 
-_Key = tuple[str, str]  # A manifest's name and a surface's id.
+
+class _Revision(NamedTuple):
+    """Each member is by the lock file's name, which is relative to the repository's root."""
+
+    sets: dict[str, SurfaceSet]
+    errors: dict[str, str]
+    contents: dict[str, list[bytes | None]]  # All that was read for it.
 
 
 def review_revisions(root: Path, old_tree: Tree, new_tree: Tree, compared: str) -> Review:
-    before, after = read_snapshots(root, old_tree), read_snapshots(root, new_tree)
-    same = {
-        name for name in before.keys() & after.keys() if before[name].has_same_files(after[name])
-    }
-    untouched = [
-        SurfaceReview(name, each, "unchanged") for name in same for each in after[name].locks
+    before, after = _read_revision(root, old_tree), _read_revision(root, new_tree)
+    same = {name for name, read in after.contents.items() if before.contents.get(name) == read}
+    surfaces = [
+        SurfaceReview(name, surface_id, "unchanged")
+        for name in same & after.sets.keys()
+        for surface_id in after.sets[name].lock_file.locks
     ]
-    unusable = {name: each.error for name, each in after.items() if each.error and name not in same}
-    before, after = (
-        {name: each for name, each in snapshots.items() if name not in {*same, *unusable}}
-        for snapshots in (before, after)
+    unusable = {name: error for name, error in after.errors.items() if name not in same}
+    old, new = (
+        {name: found for name, found in revision.sets.items() if name not in {*same, *unusable}}
+        for revision in (before, after)
     )
-    surfaces = [*_Comparison(before, after).surfaces(), *untouched]
-    return Review(
-        sorted(surfaces, key=lambda each: (each.manifest, each.surface_id)), unusable, compared
+    surfaces += _Comparison(root, old, new, before.errors).surfaces()
+    surfaces.sort(key=lambda surface: (surface.manifest, surface.surface_id))
+    return Review(surfaces, unusable, compared)
+
+
+def _read_revision(root: Path, tree: Tree) -> _Revision:
+    revision = _Revision({}, {}, {})
+
+    def read(path: Path, what: str) -> bytes | None:
+        relative = _in_repository(root, path) if what == WHAT else path.relative_to(root).as_posix()
+        data = tree.read(relative, what) if relative else None
+        # Git may have given the work tree other line endings.
+        revision.contents.setdefault(name, []).append(data and data.replace(b"\r\n", b"\n"))
+        return data
+
+    names = {str(PurePosixPath(file).with_suffix(".json")) for file in tree.surface_files()}
+    for name in sorted(names):
+        try:
+            surfaces = read_surface_set(root / name, read)
+            if surfaces.has_conflicts:
+                raise conflict_error(surfaces.path, can_be_read=True)
+            revision.sets[name] = surfaces
+        except SurfaceError as error:
+            revision.errors[name] = error.message
+    return revision
+
+
+def _in_repository(root: Path, path: Path) -> str | None:
+    """Text that is kept outside the repository is part of no revision."""
+    folder = path.parent.resolve()
+    return (
+        (folder / path.name).relative_to(root).as_posix() if folder.is_relative_to(root) else None
     )
 
 
 class _Comparison:
-    def __init__(self, before: Mapping[str, Snapshot], after: Mapping[str, Snapshot]) -> None:
-        self._before, self._after, self._assessor = before, after, Assessor()
+    def __init__(
+        self,
+        root: Path,
+        before: Mapping[str, SurfaceSet],
+        after: Mapping[str, SurfaceSet],
+        old_errors: Mapping[str, str],
+    ) -> None:
+        self._root, self._before, self._after, self._old_errors = root, before, after, old_errors
+        self._assessor = Assessor()
         # Text from any file will do, because it is used only where it matches a lock's digests.
-        pool = TextPool(
-            text for each in (*before.values(), *after.values()) for text in each.all_text
+        texts: list[Surface | Observation] = []
+        for surfaces in (*before.values(), *after.values()):
+            texts += surfaces.lock_file.locks.values()
+            texts += (
+                seen for stored in surfaces.lock_file.observations.values() for seen in stored
+            )
+        pool = TextPool(texts)
+        self._old, self._new = (
+            {
+                (name, surface_id): with_text(lock, [pool])
+                for name, surfaces in sets.items()
+                for surface_id, lock in surfaces.lock_file.locks.items()
+            }
+            for sets in (before, after)
         )
-        self._old, self._new = _sides(before, pool), _sides(after, pool)
 
     def surfaces(self) -> Iterator[SurfaceReview]:
-        removed = {key: side for key, side in self._old.items() if key not in self._new}
-        added = {key: side for key, side in self._new.items() if key not in self._old}
+        removed = {key: lock for key, lock in self._old.items() if key not in self._new}
+        added = {key: lock for key, lock in self._new.items() if key not in self._old}
         renames = find_renamed_surfaces(removed, added)
         for key in self._new:
             yield self._kept(renames.get(key, key), key)
@@ -60,95 +127,78 @@ class _Comparison:
             text = "The surface was removed, so nothing checks it any more."
             changes = [
                 surface_change("missing-surface", "escalation", text),
-                *one_sided_changes(removed[key], "missing-surface", self._assessor),
+                *self._assessor.changes(compare(removed[key], None)),
             ]
-            sizes = removed[key].size, Size()
-            yield SurfaceReview(
-                *key, "changed", changes, sizes=sizes, categories={"missing-surface": 1}
-            )
-        yield from self._not_locked()
+            review = surface_review(key, "changed", removed[key], None, changes)
+            yield replace(review, categories={"missing-surface": 1})
+        text = "The plan has this surface, but nobody has approved it, so its tools are not known."
+        for name, surfaces in self._after.items():
+            for surface_id in surfaces.plan.surfaces:
+                if (key := (name, surface_id)) not in self._new and key not in self._old:
+                    yield SurfaceReview(*key, "not checked", notes=[Note(text)])
 
-    def _kept(self, old_key: _Key, key: _Key) -> SurfaceReview:
-        old, new, snapshot = self._old.get(old_key), self._new[key], self._after[key[0]]
+    def _kept(self, old_key: Key, key: Key) -> SurfaceReview:
+        old, new, surfaces = self._old.get(old_key), self._new[key], self._after[key[0]]
         if old is None:
             changes = [
                 surface_change("unexpected-surface", "compatible", "The surface is new."),
-                *one_sided_changes(new, "unexpected-surface", self._assessor),
+                *self._assessor.changes(compare(None, new)),
             ]
         else:
             changes = [
                 *_rename(old_key, key),
                 *self._policy_changes(old_key, key),
-                *compare_sides(old, new, self._assessor),
+                *tool_changes(old, new, self._assessor),
             ]
         problems = list(self._problems(key))
-        found = Counter(category for each in changes for category in each.categories)
-        found.update(each.category for each in problems)
-        plan = snapshot.plan
-        return SurfaceReview(
-            *key,
-            "changed" if changes else "failed" if problems else "unchanged",
-            changes,
-            problems,
-            list(notices.provider_notes(new)) if changes else (),
-            [new.name(row["nameHash"]) for row in new.lock.rows],
-            (old.size if old else Size(), new.size),
-            {each: found[each] for each in categories.ALL if each in found},
-            is_host_server=bool(plan.mcp_config) and not snapshot.planned(key[1]).source,
+        found = Counter(category for change in changes for category in change.categories)
+        found.update(problem.category for problem in problems)
+        review = surface_review(key, "changed", old, new, changes)
+        if not changes:
+            review = replace(review, status="failed" if problems else "unchanged", notes=())
+        return replace(
+            review,
+            problems=problems,
+            categories={
+                category: found[category] for category in categories.ALL if category in found
+            },
+            is_host_server=bool(surfaces.plan.mcp_config) and not surfaces.planned(key[1]).source,
         )
 
-    def _policy_changes(self, old_key: _Key, key: _Key) -> Iterator[Change]:
+    def _policy_changes(self, old_key: Key, key: Key) -> Iterator[Change]:
         """What the lock holds, and then what the plan asks for beyond that."""
-        pairs = (self._before, self._old[old_key], old_key), (self._after, self._new[key], key)
-        locked, planned = [], []
-        for snapshots, side, (manifest, surface_id) in pairs:
-            snapshot, lock = snapshots[manifest], side.lock
-            entry = snapshot.planned(surface_id)
-            names = {lock.digests.name(name): name for name in entry.allow_examples or ()}
-            names |= side.names
-            unlocked = plan_settings(entry, snapshot.plan.approved_text)
-            unlocked["lockVersion"] = lock.digests.version
-            wanted = planned_policy(lock, entry, lock.digests)
-            locked.append(policy_settings(side, lock.policy, names) | unlocked)
-            planned.append(policy_settings(side, wanted, names) | unlocked)
-        changes = [
+        old = _settings(self._before[old_key[0]], old_key[1], self._old[old_key])
+        new = _settings(self._after[key[0]], key[1], self._new[key])
+        changes = (
             change
-            for old, new in (locked, planned)
-            for change in policy_changes(old, new, ("policy-changed",))
-        ]
-        yield from {each.key: each for each in changes}.values()
+            for was, now in zip(old, new, strict=True)
+            for change in policy_changes(was, now, ("policy-changed",))
+        )
+        yield from {change.key: change for change in changes}.values()
 
-    def _problems(self, key: _Key) -> Iterator[Problem]:
-        (manifest, surface_id), side = key, self._new[key]
-        snapshot, earlier = self._after[manifest], self._before.get(manifest)
-        if surface_id in snapshot.texts:
-            file_name, text = snapshot.texts[surface_id]
-            if not (text and matches_lock(text, side.lock)):
-                yield notices.stale_text(file_name, text, side.lock, side)
-        if earlier and earlier.error:
+    def _problems(self, key: Key) -> Iterator[Problem]:
+        path = self._after[key[0]].stale_files.get(key[1])
+        if path and (name := _in_repository(self._root, path)):
+            yield stale_text(name)
+        if error := self._old_errors.get(key[0]):
             headline = (
-                "The old version of the manifest could not be used, so everything is shown as new"
+                "The old version of the lock file could not be used, so everything is shown as new"
             )
-            yield Problem("unexpected-surface", headline, None, (earlier.error,))
-
-    def _not_locked(self) -> Iterator[SurfaceReview]:
-        text = "The plan has this surface, but nobody has approved it, so its tools are not known."
-        for name, snapshot in self._after.items():
-            for surface_id in snapshot.plan.surfaces:
-                if (key := (name, surface_id)) not in self._new and key not in self._old:
-                    yield SurfaceReview(*key, "not checked", notes=[Note(text)])
+            yield Problem("unexpected-surface", headline, None, (error,))
 
 
-def _sides(snapshots: Mapping[str, Snapshot], pool: TextPool) -> dict[_Key, Side]:
-    sides = {}
-    for name, snapshot in snapshots.items():
-        for surface_id, lock in snapshot.locks.items():
-            _, text = snapshot.texts.get(surface_id, ("", None))
-            sides[name, surface_id] = locked_side(lock, [TextPool([text] if text else []), pool])
-    return sides
+def _settings(surfaces: SurfaceSet, surface_id: str, lock: Surface) -> list[Settings]:
+    """As they are locked, and as they are planned."""
+    planned = surfaces.plan.surfaces.get(surface_id, surfaces.plan.unnamed)
+    names = {lock.digests.name(name): name for name in planned.allow_examples or ()}
+    names |= {entry.name_hash: entry.name for entry in lock.tools if entry.name}
+    unlocked = plan_settings(planned, bool(surfaces.plan.approved_text))
+    unlocked["coversAllFields"] = lock.digests.covers_all
+    wanted = replace(lock, policy=planned_policy(lock, planned, lock.digests))
+    return [policy_settings(surface, names) | unlocked for surface in (lock, wanted)]
 
 
-def _rename(old_key: _Key, key: _Key) -> list[Change]:
+def _rename(old_key: Key, key: Key) -> list[Change]:
     if old_key == key:
         return []
     if old_key[1] == key[1]:

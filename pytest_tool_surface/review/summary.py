@@ -4,18 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from pytest_tool_surface.core.changes.model import Change, count_impacts
 from pytest_tool_surface.core.impact import can_write
+from pytest_tool_surface.core.impact.change import Change, count_impacts
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review.model import Note, Review, Status, SurfaceReview
 
 _NOT_LOCKED = "not locked yet"
 _NO_OLD_TEXT = (
     "The approved text is not on this machine, so the current text is shown. To get the old text, "
-    "run `pytest --surface-approve` once on the version that was approved; the lock stays as it is."
+    "check out the approved commit and run `pytest --surface-approve`; the lock stays as it is."
 )
 _NO_COMMITTED_TEXT = "Some changes have no approved text in git, so only their digests are known."
-_COMMIT_TEXT = " With `approvedText` in the plan, approval writes the text for you to commit."
+_COMMIT_TEXT = " With `approvedText: true` in the plan, the lock file holds the text."
 
 
 def title(review: Review) -> str:

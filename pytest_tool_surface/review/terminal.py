@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from pytest_tool_surface.core.changes.model import count_impacts
+from pytest_tool_surface.core.impact.change import count_impacts
 from pytest_tool_surface.core.impact.hints import describe_new_tool
-from pytest_tool_surface.core.invisible import code_point, reveal
+from pytest_tool_surface.core.invisible import code_point, one_line, reveal
 from pytest_tool_surface.core.plurals import plural
+from pytest_tool_surface.core.surface.secrets import mask_credentials
 from pytest_tool_surface.review import summary
 from pytest_tool_surface.review.cards import Card, card_of, cards_of
 from pytest_tool_surface.review.edits import Edit
 from pytest_tool_surface.review.model import Note, Problem, Review, SurfaceReview, has_no_lock
-from pytest_tool_surface.review.notices import mask_credentials
 from pytest_tool_surface.review.words import Segment, collapse_blanks
 
 Line = list[Segment]
@@ -71,7 +71,7 @@ def _review(review: Review) -> Iterator[Line | str]:
         yield from ([], [("alarm", "--- problems ---")])
     for manifest, error in review.unusable.items():
         yield [("name", _name(manifest)), ("alarm", " could not be used")]
-        yield from ([("same", f"    {_one_line(line)}")] for line in error.split("\n"))
+        yield from ([("same", f"    {one_line(line)}")] for line in error.split("\n"))
     for problem, surfaces in review.problems.items():
         yield from _problem(problem, _where(review, surfaces))
     for shown_by, listing in _listings(review).items():
@@ -89,10 +89,10 @@ def _review(review: Review) -> Iterator[Line | str]:
 
 
 def _summary(review: Review) -> Iterator[Line]:
-    size, compared = summary.size(review), _one_line(review.compared)
+    size, compared = summary.size(review), one_line(review.compared)
     yield [
         ("name", summary.title(review)),
-        ("same", f" {compared}" * bool(compared) + f": {size}" * bool(size)),
+        ("same", (f" {compared}" if compared else "") + (f": {size}" if size else "")),
     ]
     names = defaultdict[str, dict[str, None]](dict)
     changes = [change for change, _ in review.changes if not review.is_listing(change)]
@@ -121,7 +121,7 @@ def _listed(card: Card) -> Iterator[Line]:
         mark = [("warning", "  (can write)")] if summary.is_new_writer(change) else []
         yield [("name", _name(change.tool)), *mark]
         usual = describe_new_tool(change.new or {}).text
-        yield from ([("same", f"    - {_one_line(s)}")] for s in card.sentences if s != usual)
+        yield from ([("same", f"    - {one_line(s)}")] for s in card.sentences if s != usual)
         yield from _definition(card)
 
 
@@ -130,37 +130,37 @@ def _definition(card: Card) -> Iterator[Line]:
     for edit in card.major_edits:
         if (edit.path, edit.new) not in _IMPLIED:
             text = _visible(collapse_blanks(edit.new or ""))
-            yield [("gap", f"    {_one_line(edit.path)}: "), ("same", text)]
+            yield [("gap", f"    {one_line(edit.path)}: "), ("same", text)]
 
 
 def _where(review: Review, surfaces: Sequence[SurfaceReview]) -> str:
     labels = [review.label(each) + " xfailed" * (each.status == "xfailed") for each in surfaces]
-    return f"  ({_one_line(summary.shortlist(labels, 12))})" if labels else ""
+    return f"  ({one_line(summary.shortlist(labels, 12))})" if labels else ""
 
 
 def _problem(problem: Problem, where: str) -> Iterator[Line]:
     subject = [("name", f"{_name(problem.tool)} ")] if problem.tool else []
-    yield [*subject, ("alarm", _one_line(problem.headline)), ("gap", where)]
-    yield from ([("same", f"    {_one_line(each)}")] for each in problem.details)
+    yield [*subject, ("alarm", one_line(problem.headline)), ("gap", where)]
+    yield from ([("same", f"    {one_line(each)}")] for each in problem.details)
 
 
 def _card(card: Card, where: str) -> Iterator[Line]:
     names = [_name(each) for each in card.tools]
     subject = f"{len(names)} tools" if len(names) > 1 else "".join(names)
-    yield [("name", subject), ("same", _one_line(card.headline)), ("gap", where)]
+    yield [("name", subject), ("same", one_line(card.headline)), ("gap", where)]
     if len(names) > 1:
         yield [("same", f"    {', '.join(names)}")]
-    yield from ([("same", f"    - {_one_line(each)}")] for each in card.sentences)
+    yield from ([("same", f"    - {one_line(each)}")] for each in card.sentences)
     if (example := card.example) is not None:
         yield [
             ("same", "    - This call was valid and is now rejected: "),
-            ("name", _one_line(example)),
+            ("name", one_line(example)),
         ]
     yield from _definition(card) if card.kind == "added" else map(_edit, card.major_edits)
 
 
 def _edit(edit: Edit) -> Line:
-    line = [("same", f"    {_one_line(edit.path)}{' (now)' * (edit.form == 'current')}: ")]
+    line = [("same", f"    {one_line(edit.path)}{' (now)' * (edit.form == 'current')}: ")]
     for kind, text in edit.segments():
         shown = _visible(collapse_blanks(text))
         line.append(
@@ -181,15 +181,11 @@ def _note(note: Note, where: str) -> Iterator[Line | str]:
 
 def _name(name: str) -> str:
     """An unusual name is quoted. A CI system takes a line that begins with `::` for a command."""
-    return _one_line(name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False))
+    return one_line(name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False))
 
 
 def _visible(text: str) -> str:
     return text if text.isascii() and text.isprintable() else reveal(text, code_point)
-
-
-def _one_line(text: str) -> str:
-    return _visible(text).replace("\n", code_point("\n"))
 
 
 def _wrap(segments: Line, width: int, gutter: str) -> Iterator[Line]:

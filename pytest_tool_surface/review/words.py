@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from pytest_tool_surface.core.compare.diff import moved
+from pytest_tool_surface.core.compare.lists import moved
 
 Segment = tuple[str, str]  # A kind ("same", "old", "new" or "gap") and its text.
 _Runs = list[list[int]]  # Where each starts in the old tokens and in the new, and its length.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.benchmarks.projects import Environment, fastest, ours, tool_lists, with_plan, with_tools
 
-AS_INIT_WRITES = "normalize: {dedent: true}\napprovedText: approved"
+AS_INIT_WRITES = "normalize: {dedent: true}\napprovedText: true"
 SERIALIZERS = ("snapshot", "snapshot(extension_class=JSONSnapshotExtension)")
 FILE_TEST = """
 import json, pathlib, pytest

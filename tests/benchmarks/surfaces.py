@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from pytest_tool_surface import load_lock
-from pytest_tool_surface.core.canonical_v1 import layout
-from pytest_tool_surface.engine.offline import verify_json
+from pytest_tool_surface.core.formats.canonical_v1 import layout
+from pytest_tool_surface.engine.api import verify_json
 from tests.benchmarks.catalog import make_tools
 from tests.benchmarks.projects import Environment, fastest, ours, tool_lists, with_plan
 from tests.builders import v1_manifest, v2_manifest
@@ -86,7 +86,7 @@ def review(root, draw):
     us = ours(root)
     for count in (410, 4096):
         tools = draw(count)
-        folder = with_plan(root, [tools], "approvedText: approved")
+        folder = with_plan(root, [tools], "approvedText: true")
         us.pytest(folder, "--surface-approve")
         commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm a"
         subprocess.run(commit, shell=True, cwd=folder, check=True)

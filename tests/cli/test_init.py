@@ -96,8 +96,8 @@ def test_init_accepts_a_place_that_the_configuration_opens(project, ini, name):
 
 def test_init_commits_tool_text_unless_it_is_private(project, capsys):
     assert main(["init", "open", "--fixture", "tools"]) == 0
-    assert "commits the tool text" in capsys.readouterr().out
-    assert plan_of(project, "open")["approvedText"] == "approved"
+    assert "holds the tool text" in capsys.readouterr().out
+    assert plan_of(project, "open")["approvedText"] is True
     assert main(["init", "closed", "--private", "--mcp", "server", "--private"]) == 0
     assert "tool text" not in capsys.readouterr().out
     assert plan_of(project, "closed") == {

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pytest_tool_surface.cli import main
-from pytest_tool_surface.engine.offline import verify_json
+from pytest_tool_surface.engine.api import verify_json
 from tests.builders import tool, v1_manifest
 
 FIND, SEND = tool(), tool("send")

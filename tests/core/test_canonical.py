@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pytest_tool_surface import InvalidInputError
 from pytest_tool_surface.core.canonical import canonical, readable
-from pytest_tool_surface.core.canonical_v1 import _icu_key, collated
+from pytest_tool_surface.core.formats.canonical_v1 import _icu_key, collated
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from tests import strategies
 

@@ -9,8 +9,8 @@ import pytest
 
 from pytest_tool_surface import SurfaceError, inspect, verify
 from pytest_tool_surface.core.formats.jsontext import parse_json
+from pytest_tool_surface.core.formats.v1 import V1Digests
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.surface.digests import V1Digests
 from tests.builders import DATA
 
 MANIFESTS = sorted((DATA / "v1/manifests").glob("*.surface.json"))
@@ -50,8 +50,8 @@ def test_manifest(manifest, tmp_path):
 def test_tools():
     for case in TOOLS:
         hashed = V1Digests().hash(parse_json(case["toolJson"], "", ""))
-        assert hashed.text.decode() == case["canonical"], case["id"]
-        assert hashed.row == {"nameHash": case["nameHash"], "schemaHash": case["schemaHash"]}
+        assert hashed[1].decode() == case["canonical"], case["id"]
+        assert hashed[0] == {"nameHash": case["nameHash"], "schemaHash": case["schemaHash"]}
 
 
 @pytest.mark.parametrize("locale", ["C", "cs_CZ.UTF-8", "tr_TR.UTF-8", "zh_CN.UTF-8"])

@@ -8,8 +8,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.compare.diff import moved
-from pytest_tool_surface.core.surface.digests import V2Digests
+from pytest_tool_surface.core.compare.lists import moved
+from pytest_tool_surface.core.surface.digests import Digests
 from tests import strategies
 from tests.builders import DIGESTS, drift, lock, tool
 
@@ -87,9 +87,11 @@ def test_one_category(before, after, category):
 
 
 def test_digests_depend_on_the_salt_the_purpose_and_the_tool():
-    assert DIGESTS.name("find") != V2Digests(b"other").name("find")
+    assert DIGESTS.name("find") != Digests(b"other").name("find")
     assert DIGESTS.of("name", b"x") != DIGESTS.of("instructions", b"x")
-    digests = [digest for row in lock([tool("a"), tool("b")]).rows for digest in row.values()]
+    digests = [
+        digest for entry in lock([tool("a"), tool("b")]).tools for digest in entry.full_row.values()
+    ]
     assert len(set(digests)) == len(digests)
 
 

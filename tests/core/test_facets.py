@@ -30,12 +30,11 @@ def test_keyword_order_is_free_around_two_lists_of_parameters():
 
 
 def test_a_row_has_digests_only_for_what_the_tool_has():
-    (row,) = lock([{"name": "a", "inputSchema": {"properties": {"only": {}}}}]).rows
-    assert set(row) == {"nameHash", "schemaHash", "inputSchema"}
+    (entry,) = lock([{"name": "a", "inputSchema": {"properties": {"only": {}}}}]).tools
+    assert set(entry.full_row) == {"nameHash", "schemaHash", "inputSchema"}
 
 
 def test_a_change_that_no_facet_explains_is_still_drift():
-    (old,), (new,) = lock([tool()]).rows, lock([tool(description="Other.")]).rows
+    old, new = (entry.full_row for entry in lock([tool(), tool(description="Other.")]).tools)
     merged_badly = {**new, "schemaHash": old["schemaHash"]}
-    observed = DIGESTS.hash(tool(description="Other."))
-    assert DIGESTS.changes(merged_badly, observed) == ["other-fields-changed"]
+    assert DIGESTS.changes(merged_badly, new) == ["other-fields-changed"]

@@ -9,8 +9,8 @@ from jsonschema import Draft202012Validator
 
 from pytest_tool_surface import SurfaceError, schemas
 from pytest_tool_surface.core.formats.fast_validator import compile_validator
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.engine.offline import inspect_json, verify_json
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.engine.api import inspect_json, verify_json
 from pytest_tool_surface.sources.saved.reader import observe_values
 from tests import strategies
 from tests.builders import DATA, drift, read_plan, tool, v1_manifest, v2_manifest
@@ -47,7 +47,7 @@ def output(work, *arguments):
 
 @given(changes(MANIFESTS).map(json.dumps) | spliced(json.dumps(MANIFESTS[0]).encode()))
 def test_manifests(data):
-    for work in (inspect_json, verify_json, lambda data: read_manifest(data).invalid):
+    for work in (inspect_json, verify_json, lambda data: read_lock_file(data).invalid):
         assert MARKER not in output(work, data)
 
 

@@ -6,15 +6,15 @@ import sys
 import pytest
 
 from pytest_tool_surface import InvalidInputError
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.formats.manifest_writer import v2_document
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.core.formats.lock_writer import salted_document
 from tests.builders import DIGESTS, THEN, tool, v1_manifest, v2_manifest
 
 TOOLS = {"a": [tool(), tool("send")], "b": [tool()]}
 
 
 def read(document):
-    return read_manifest(json.dumps(document))
+    return read_lock_file(json.dumps(document))
 
 
 @pytest.mark.parametrize("build", [v1_manifest, v2_manifest])
@@ -48,7 +48,7 @@ def test_a_surface_id_that_is_a_credential_refuses_the_whole_file(build):
 )
 def test_a_carried_locks_positions_are_checked(position, cause):
     old = read(v1_manifest(TOOLS))
-    document = v2_document(old, DIGESTS, old.locks, [])
+    document = salted_document(old, DIGESTS, old.locks, [])
     document["approvedSurfaces"][0]["tools"][1]["position"] = position
     with pytest.raises(InvalidInputError) as caught:
         read(document)

@@ -1,20 +1,14 @@
 """Locking each distinct list of a surface."""
 
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tool_surface.core.compare.judge import judge
-from pytest_tool_surface.core.compare.verdict import CheckOptions
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.formats.manifest_writer import v2_document
-from pytest_tool_surface.core.locking import make_lock, merge_locks
-from pytest_tool_surface.core.plan import Manifest, Policy, SurfacePlan
+from pytest_tool_surface.core.compare.diff import compare
+from pytest_tool_surface.core.surface.model import Policy, make_surface
 from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from pytest_tool_surface.core.surface.union import Toolsets
-from tests.builders import DIGESTS, tool
+from tests.builders import DIGESTS, categories_of, tool
 
 lists = st.lists(
     st.lists(st.sampled_from("abcAB"), min_size=1, unique_by=str.lower).map("".join),
@@ -34,12 +28,11 @@ def seen(text):
 
 
 def locked(text, ordered=True):
-    return make_lock(seen(text), Dimensions(), Policy({"requireStableOrder": ordered}), DIGESTS)
+    return make_surface(seen(text), DIGESTS, Dimensions(), Policy({"requireStableOrder": ordered}))
 
 
 def drift(lock, text):
-    manifest = read_manifest(json.dumps(v2_document(Manifest(DIGESTS), DIGESTS, {"s": lock}, [])))
-    return judge(manifest, "s", SurfacePlan(), [seen(text)], CheckOptions(0)).verdict.categories
+    return categories_of(lock, seen(text))
 
 
 @pytest.mark.parametrize(
@@ -53,9 +46,11 @@ def drift(lock, text):
         ("ac ab", "ac abd", *[{"tool-added": 1}] * 2),
         ("ac ab", "a ab", *[{"tool-removed": 1}] * 2),
         ("ab Ac", "ab Ac", {}, {}),
-        ("ab Ac", "Ab ac", *[{"toolset-changed": 1}] * 2),
+        ("ab Ac", "Ab ac", *[{"description-changed": 1}] * 2),
         ("ab ac", "ab Ac", *[{"description-changed": 1}] * 2),
-        ("ab Ac", "ab ac", *[{"toolset-changed": 1}] * 2),
+        ("ab Ac", "ab ac", *[{"description-changed": 1}] * 2),
+        ("ab", "ab abc", *[{"tool-added": 1}] * 2),
+        ("ab acd", "ac abd", *[{"toolset-changed": 2}] * 2),
         ("a ab", "aa ab", *[{"duplicate-tool": 1}] * 2),
         ("a ab", "aA ab", *[{"description-changed": 1, "duplicate-tool": 1}] * 2),
     ],
@@ -83,27 +78,26 @@ def test_a_surface_conforms_exactly_when_its_lists_are_the_same(before, after):
         ("abc", "xc", "ax", "xbc"),
         ("abc", "cab", "c", "cab"),
         ("a ab", "ax aBx", "x", "ax abx"),
+        ("ab", "Ba", "a", "ab"),
+        ("ab", "bA", "a", "Ab"),
+        ("a ab", "ab", "a", "ab"),
+        ("ab", "ab bx", "x", "ab x"),
     ],
 )
 def test_accepting_some_tools(before, after, accepted, merged):
-    assert merge_locks(locked(before), locked(after), set(map(DIGESTS.name, accepted))) == locked(
-        merged
-    )
+    result = compare(locked(before), locked(after)).apply(set(map(DIGESTS.name, accepted)))
+    assert result.digest == locked(merged).digest
 
 
-def test_lists_that_cannot_be_paired_are_not_merged():
-    assert merge_locks(locked("a ab"), locked("ab"), {DIGESTS.name("b")}) is None
-
-
-def test_a_tool_is_accepted_into_its_own_list_wherever_that_stands():
-    assert merge_locks(locked("a ab"), locked("abxy a"), {DIGESTS.name("x")}) == locked("a abx")
+def test_a_selection_that_would_settle_more_than_it_names_is_refused():
+    assert compare(locked("a b"), locked("a ac")).apply({DIGESTS.name("b")}) is None
 
 
 @pytest.mark.parametrize(
     ("after", "categories"), [("ab ac", {}), ("Ab ac", {}), ("ab abc", {"toolset-changed": 1})]
 )
 def test_definitions_that_differ_in_an_ignored_facet_are_one(after, categories):
-    lock = make_lock(
-        seen("ab Ac"), Dimensions(), Policy(normalize={"ignore": ["description-changed"]}), DIGESTS
+    lock = make_surface(
+        seen("ab Ac"), DIGESTS, Dimensions(), Policy(normalize={"ignore": ["description-changed"]})
     )
     assert drift(lock, after) == categories

@@ -6,29 +6,30 @@ from dataclasses import replace
 import pytest
 
 from pytest_tool_surface.core.compare.categories import Finding, listing
-from pytest_tool_surface.core.compare.judge import judge, unobserved
-from pytest_tool_surface.core.compare.policy import planned_policy
-from pytest_tool_surface.core.compare.verdict import CheckOptions
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.plan import Manifest, Policy, SurfacePlan
-from pytest_tool_surface.core.surface.digests import V1Digests, V2Digests
-from pytest_tool_surface.core.surface.observation import Dimensions, Observation
+from pytest_tool_surface.core.compare.judge import CheckOptions, judge, unobserved
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.core.formats.v1 import V1Digests
+from pytest_tool_surface.core.plan import SurfacePlan, planned_policy
+from pytest_tool_surface.core.surface.digests import Digests
+from pytest_tool_surface.core.surface.model import LockFile, Policy
+from pytest_tool_surface.core.surface.observation import Dimensions, Observation, join_instructions
 from pytest_tool_surface.core.times import parse_time
-from tests.builders import DIGESTS, THEN, lock, source, tool, v1_manifest
+from pytest_tool_surface.engine.observe import as_one
+from tests.builders import DIGESTS, THEN, lock, source, stored, tool, v1_manifest
 
 FILE = source("file", "tools.json")
 FREE = {"requireStableOrder": False}
 AGED = {"requireStableOrder": True, "maxObservationAgeMs": 1000}
 KEY = "ghp_" + "a1B2" * 9
 AT = parse_time(THEN)
-V1 = read_manifest(json.dumps(v1_manifest({"s": [tool("a")]})))
-CARRIED = Manifest(DIGESTS, V1.locks)
-UNLOCKED = Manifest(DIGESTS)
+V1 = read_lock_file(json.dumps(v1_manifest({"s": [tool("a")]})))
+CARRIED = LockFile(DIGESTS, V1.locks)
+UNLOCKED = LockFile(DIGESTS)
 RUN = CheckOptions(0)
 
 
 def locked(names="a", **policy):
-    return Manifest(DIGESTS, {"s": lock(map(tool, names), **policy)})
+    return LockFile(DIGESTS, {"s": lock(map(tool, names), **policy)})
 
 
 def seen(names="a", **said):
@@ -36,7 +37,8 @@ def seen(names="a", **said):
 
 
 def judged(manifest, *observations, run=RUN, **planned):
-    return judge(manifest, "s", SurfacePlan(**planned), observations, run).verdict
+    observation = as_one(observations, manifest.locks.get("s"))
+    return judge(manifest, "s", SurfacePlan(**planned), observation, run)[0]
 
 
 def found(verdict):
@@ -78,9 +80,7 @@ def test_findings_name_their_tools_by_digest_and_are_listed_in_a_fixed_order():
 @pytest.mark.parametrize("manifest", [locked(), V1, CARRIED, UNLOCKED])
 def test_a_failed_source_is_a_fault_bound_to_the_same_lock_and_policy(manifest):
     run, plan = CheckOptions(0, "r2"), {"policy": FREE, "allow_examples": ("a",)}
-    verdict = unobserved(
-        manifest, "s", SurfacePlan(**plan), run, "source-failed", "it exited"
-    ).verdict
+    verdict = unobserved(manifest, "s", SurfacePlan(**plan), run, "source-failed", "it exited")
     assert verdict.outcome == "fault"
     assert verdict == replace(
         judged(manifest, run=run, **plan), findings={Finding("source-failed")}, notes=("it exited",)
@@ -89,7 +89,7 @@ def test_a_failed_source_is_a_fault_bound_to_the_same_lock_and_policy(manifest):
 
 @pytest.mark.parametrize(("before", "after"), [(None, "New."), ("Old.", None), ("Old.", "New.")])
 def test_instructions_are_locked(before, after):
-    manifest = Manifest(DIGESTS, {"s": lock([tool("a")], before)})
+    manifest = LockFile(DIGESTS, {"s": lock([tool("a")], before)})
     same, other = (judged(manifest, seen(instructions=text)) for text in (before, after))
     assert (found(same), found(other)) == ({}, {"instructions-changed": {None}})
     assert same.lock_hash == same.observation_hash != other.observation_hash
@@ -117,7 +117,7 @@ def test_the_policy_and_the_revision_are_bound_by_keyed_digests():
         binding(locked(), "r2", policy=FREE),
         binding(locked(policy=FREE), "r\udcff"),  # As a byte that is not UTF-8 arrives in argv.
         binding(UNLOCKED, "r\udcfe"),
-        binding(Manifest(V2Digests(b"other"))),
+        binding(LockFile(Digests(b"other"))),
     ]
     assert len({digest for pair in variants for digest in pair}) == 2 * len(variants)
     assert binding(V1, None) == binding(V1, "r1") != binding(V1, "r2")
@@ -136,7 +136,7 @@ def test_the_lock_the_plan_and_the_evidence_must_agree_on_a_dimension(key, dimen
     assert found(judged(locked(), seen(dimensions=dimensions))) == mismatch
     assert found(judged(locked(), seen(), **plan)) == mismatch
     assert found(judged(locked(), seen(dimensions=Dimensions()), **plan)) == mismatch
-    approved = Manifest(DIGESTS, {"s": replace(lock([tool("a")]), dimensions=dimensions)})
+    approved = LockFile(DIGESTS, {"s": replace(lock([tool("a")]), dimensions=dimensions)})
     assert not found(judged(approved, seen(), **plan))
 
 
@@ -171,7 +171,7 @@ def test_the_order_of_allowed_examples_is_free():
 
 def test_an_allowed_example_excuses_only_its_own_tool():
     tools = (tool("a", KEY), tool("b", KEY))
-    manifest = Manifest(DIGESTS, {"s": lock(tools, KEY, allow_examples=(DIGESTS.name("a"),))})
+    manifest = LockFile(DIGESTS, {"s": lock(tools, KEY, allow_examples=(DIGESTS.name("a"),))})
     assert found(judged(manifest, Observation(tools, KEY))) == {
         "secret-material": {DIGESTS.name("b"), None}
     }
@@ -187,10 +187,10 @@ def test_until_a_change_of_rules_is_approved_both_hold():
 )
 def test_a_rule_holds_before_approval_and_is_named_when_broken(rules):
     good = tool("b", annotations={"readOnlyHint": True})
-    v1 = read_manifest(json.dumps(v1_manifest({"s": [good]})))
-    manifest = Manifest(DIGESTS, {"v2": lock([good]), **v1.locks})
+    v1 = read_lock_file(json.dumps(v1_manifest({"s": [good]})))
+    manifest = LockFile(DIGESTS, {"v2": lock([good]), **v1.locks})
     observation = Observation((tool("a"), good))
-    verdict = judge(manifest, "new", SurfacePlan(rules=rules), [observation], RUN).verdict
+    verdict = judge(manifest, "new", SurfacePlan(rules=rules), observation, RUN)[0]
     assert found(verdict)["rule-violated"] == {DIGESTS.name("a")}
     (note,), (rule,) = verdict.notes, rules
     assert f" {rule} " in note
@@ -221,7 +221,7 @@ def test_a_carried_lock_is_judged_by_version_1s_digests():
     ("approved", "added"), [(None, "z"), (10, "wxyz"), (20, "xyz"), (21, "yz"), (99, "z")]
 )
 def test_the_newest_segment_is_judged_and_every_other_since_the_approved_one(approved, added):
-    manifest = Manifest(DIGESTS, {"s": replace(lock([]), began_at=approved)})
+    manifest = LockFile(DIGESTS, {"s": replace(lock([]), began_at=approved)})
     times = {"v": None, "w": 10, "x": 20, "y": 30, "z": 40}
     verdict = judged(manifest, *(seen(name, began_at=time) for name, time in times.items()))
     assert found(verdict) == {"tool-added": set(map(DIGESTS.name, added))}
@@ -229,7 +229,7 @@ def test_the_newest_segment_is_judged_and_every_other_since_the_approved_one(app
 
 def test_segments_are_bound_together_and_dated_by_the_newest():
     def judge_log(*lists):
-        manifest = Manifest(DIGESTS, {"s": replace(lock([tool("a")]), began_at=0)})
+        manifest = LockFile(DIGESTS, {"s": replace(lock([tool("a")]), began_at=0)})
         log = (seen(names, began_at=n, recorded_at=n) for n, names in enumerate(lists))
         return judged(manifest, *log)
 
@@ -238,6 +238,45 @@ def test_segments_are_bound_together_and_dated_by_the_newest():
     assert (mixed.observed_count, mixed.recorded_at) == (2, 2)
     logs = [same, mixed, judge_log("ab"), judge_log("a", "ab"), judge_log("ab", "a")]
     assert len({each.observation_hash for each in logs}) == len(logs)
+
+
+@pytest.mark.parametrize(
+    ("older", "category"),
+    [
+        (seen("a", instructions="Hi."), "tool-removed"),
+        (seen("", instructions="Hi."), "tool-removed"),
+        (seen("ba", instructions="Hi."), "order-changed"),
+        (seen("ab"), "instructions-changed"),
+        (seen("ab", instructions="Hi.", unstable=True), "unstable-observation"),
+        (seen("ab", instructions="Hi.", dimensions=Dimensions("x")), "scope-mismatch"),
+    ],
+)
+def test_a_conformant_segment_does_not_excuse_an_older_one(older, category):
+    manifest = LockFile(DIGESTS, {"s": replace(lock(map(tool, "ab"), "Hi."), began_at=0)})
+    newest = seen("ab", instructions="Hi.", dimensions=Dimensions(), began_at=2)
+    assert list(found(judged(manifest, replace(older, began_at=1), newest))) == [category]
+
+
+def test_a_trusted_lock_is_searched_again_when_an_example_is_no_longer_allowed():
+    manifest = LockFile(DIGESTS, {"s": lock([tool("a", KEY)], allow_examples=(DIGESTS.name("a"),))})
+    run, observation = CheckOptions(0, trust_lock=True), Observation((tool("a", KEY),))
+    assert not found(judged(manifest, observation, run=run))
+    assert "secret-material" in found(judged(manifest, observation, run=run, allow_examples=()))
+
+
+@pytest.mark.parametrize(
+    ("edit", "category"),
+    [
+        (lambda entry: entry["instructionParts"].append(entry["instructionsHash"]), "instructions-changed"),
+        (lambda entry: entry["tools"][0].pop("parameterOrder"), "parameter-order-changed"),
+    ],
+)  # fmt: skip
+def test_a_private_lock_that_was_edited_to_allow_more_fails(edit, category):
+    prompts = join_instructions(["One.", "Two."])
+    document = stored(s=lock([tool("a")], prompts)).document
+    edit(document["approvedSurfaces"][0])
+    manifest = read_lock_file(json.dumps(document))
+    assert list(found(judged(manifest, seen(instructions=prompts)))) == [category]
 
 
 def test_an_unstable_segment_is_a_fault():
@@ -295,7 +334,7 @@ def test_version_1s_time_and_revision_describe_only_its_own_observations(
 
 
 def test_a_carried_version_1_lock_has_a_keyed_revision_and_policy():
-    locks = read_manifest(json.dumps(v1_manifest({"s": [tool()]}))).locks
-    verdict = judge(Manifest(DIGESTS, locks), "s", SurfacePlan(), [], CheckOptions(0, "r1")).verdict
+    locks = read_lock_file(json.dumps(v1_manifest({"s": [tool()]}))).locks
+    verdict = judge(LockFile(DIGESTS, locks), "s", SurfacePlan(), None, CheckOptions(0, "r1"))[0]
     assert verdict.revision_hash == DIGESTS.of("revision", b"r1")
     assert verdict.policy_hash.startswith("hmac-sha256:")

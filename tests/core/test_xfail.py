@@ -3,8 +3,7 @@ from datetime import date
 import pytest
 
 from pytest_tool_surface.core.compare.categories import Finding
-from pytest_tool_surface.core.compare.verdict import Verdict
-from pytest_tool_surface.core.compare.xfail import evaluate_xfail
+from pytest_tool_surface.core.compare.verdict import Verdict, evaluate_xfail
 from pytest_tool_surface.core.plan import Xfail
 
 LAST = date(2027, 3, 1)

@@ -10,15 +10,15 @@ import yaml
 
 from pytest_tool_surface.core.compare import categories, rules
 from pytest_tool_surface.core.formats.validation import problems
+from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.surface.observation import Observation
-from pytest_tool_surface.engine.changes import ChangeFinder
 from pytest_tool_surface.engine.parallel import capture_together
 from pytest_tool_surface.engine.results import Capture
 from pytest_tool_surface.engine.selection import Selection
 from pytest_tool_surface.engine.session import Session, SessionOptions
 from pytest_tool_surface.review import terminal
 from pytest_tool_surface.review.model import Review
-from pytest_tool_surface.review.results import Checked, review_results
+from pytest_tool_surface.review.results import review_results
 from pytest_tool_surface.schemas import load
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from tests.builders import tool
@@ -61,7 +61,7 @@ def test_approve_check_and_explain(plan):
     plan.with_name("a.json").write_text(json.dumps([tool(description="Find any order.")]))
     result = checked(Session.load(plan))
     assert result.verdict.categories == {"description-changed": 1}
-    review = Review(review_results([Checked("agent", result)], ChangeFinder()), {})
+    review = Review(review_results({("agent", "a"): (result, None)}, Assessor()), {})
     assert "Find [-one-]{+any+} order." in terminal.as_text(terminal.render(review, 100), False)
     assert "any order" not in repr(result) + repr(result.verdict)
     with pytest.raises(FrozenInstanceError):
@@ -81,9 +81,10 @@ def test_two_captures_run_at_once(plan):
     }
     plan.write_text(yaml.safe_dump({"jobs": 2, "surfaces": surfaces}))
     captures = capture_together(Session.load(plan), ["a", "b"])
-    assert {
-        name: each.first.observations[0].tools[0]["name"] for name, each in captures.items()
-    } == {"a": "a", "b": "b"}
+    assert {name: each.first.observation.tools[0]["name"] for name, each in captures.items()} == {
+        "a": "a",
+        "b": "b",
+    }
 
 
 def test_the_tables_agree_with_the_schemas():
@@ -118,6 +119,6 @@ def test_a_rule_that_is_not_in_the_table_raises():
 
 def test_a_retry_does_not_approve_a_source_whose_captures_differed(plan):
     session = Session.load(plan, SessionOptions(approving=Selection()))
-    other = Capture((Observation((tool("other"),)),))
+    other = Capture(Observation((tool("other"),)))
     assert session.approve(checked(session), other).refusal
     assert session.approve(checked(session), session.observe("a")).refusal

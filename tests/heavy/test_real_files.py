@@ -13,11 +13,11 @@ from tests.pages import follow
 MEASURE = """
 import pathlib, sys
 from pytest_tool_surface import SurfaceError
-from pytest_tool_surface.core.formats.manifest import read_manifest
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
 from pytest_tool_surface.sources.saved.file import observe_files
 path = pathlib.Path(sys.argv[1])
 try:
-    read_manifest(path.read_bytes()) if "surface" in path.name else observe_files([path])
+    read_lock_file(path.read_bytes()) if "surface" in path.name else observe_files([path])
 except SurfaceError as error:
     print(error.message)
     # Unlike getrusage, this does not inherit the peak of the process that started us.

@@ -159,15 +159,15 @@ def test_removing_a_rule_does_not_lift_it_until_approved(project):
 
 
 def test_a_surface_that_the_plan_no_longer_names_is_dropped(project):
-    project.show(a=[FIND], b=[FIND])
-    project.plan({"a": {}, "b": {}}, approvedText="text")
+    project.show(a=[FIND], b=[tool("other")])
+    project.plan({"a": {}, "b": {}}, approvedText=True)
     project.approve()
-    project.plan({"a": {}}, approvedText="text")
+    project.plan({"a": {}}, approvedText=True)
     project.run()
     assert project.failures() == {"b": "surface drift: missing-surface 1"}
     assert "; dropped b" in project.approve().stdout.str()
     assert locked(project) == ["a"]
-    assert [path.name for path in project.path.glob("text/*")] == ["agent@a.tools.json"]
+    assert "other" not in project.manifest.read_text()
 
 
 def test_one_that_was_merely_not_observed_is_dropped_only_by_name(project):

@@ -43,11 +43,13 @@ def test_a_small_set_that_approval_missed_fails_a_later_run(project, monkeypatch
         return subprocess.check_output(command, env={**os.environ, "PYTHONHASHSEED": str(seed)})
 
     other = next(seed for seed in range(2, 99) if order(seed) != order(1))
-    with_fixture(project, "return [{**FIND, 'enum': list({'on', 'off'})}]")
+    with_fixture(project, "return [{**FIND, 'inputSchema': {'enum': list({'on', 'off'})}}]")
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     project.spawn("--surface-approve").assert_outcomes(passed=1)
     monkeypatch.setenv("PYTHONHASHSEED", str(other))
-    project.spawn().assert_outcomes(failed=1)
+    result = project.spawn()
+    result.assert_outcomes(failed=1)
+    assert "use sorted() and approve again" in result.stdout.str()
 
 
 def test_a_short_list_costs_no_further_process(project):

@@ -71,7 +71,7 @@ def test_drift_and_invalid_files(project):
 
 @pytest.mark.parametrize("error", ["KeyError", "KeyboardInterrupt"])
 @pytest.mark.parametrize(
-    "where", ["core.formats.manifest._read_v1", "core.surface.digests.v1_canonical"]
+    "where", ["core.formats.lock_reader._read_v1", "core.formats.v1.v1_canonical"]
 )
 def test_an_internal_error(project, where, error):
     module, _, name = f"pytest_tool_surface.{where}".rpartition(".")

@@ -1,11 +1,13 @@
 """Files that releases wrote, which every later one must open. Never regenerate them."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from pytest_tool_surface import verify
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
 from pytest_tool_surface.core.formats.validation import problems
 from tests.builders import DATA
 
@@ -16,6 +18,11 @@ def stored(project):
         DATA / "stored", project.path, ignore=shutil.ignore_patterns("0.*"), dirs_exist_ok=True
     )
     return project
+
+
+def make_private(project):
+    plan = project.path / "agent.surface.yaml"
+    plan.write_text(re.sub("approvedText: .*", "", plan.read_text()))
 
 
 def test_the_lock_passes_with_the_same_report(stored):
@@ -31,6 +38,7 @@ def test_the_lock_passes_with_the_same_report(stored):
 def test_every_digest_is_made_as_it_was(stored):
     approved = json.loads(stored.manifest.read_bytes())
     stored.write("agent.surface.json", {**approved, "approvedSurfaces": []})
+    make_private(stored)
     stored.approve().assert_outcomes(passed=2)
     written = json.loads(stored.manifest.read_bytes())
     assert [entry.pop("source") for entry in written["approvedSurfaces"]] == [{"kind": "file"}] * 2
@@ -60,5 +68,28 @@ def test_lists_prompts_and_normalization(project):
     assert verify("recording.json", artifact_dir="proofs", lock="agent.surface.json").conformant
     approved = json.loads(project.manifest.read_bytes())
     project.write("agent.surface.json", {**approved, "approvedSurfaces": []})
+    make_private(project)
     project.approve().assert_outcomes(passed=2)
     assert json.loads(project.manifest.read_bytes()) == approved
+
+
+@pytest.mark.parametrize("version", [".", "0.2.0"])
+def test_a_folder_of_text_moves_into_the_lock_whole(project, version):
+    source = DATA / "stored" / version
+    shutil.copytree(source, project.path, ignore=shutil.ignore_patterns("0.*"), dirs_exist_ok=True)
+    before = read_lock_file(project.manifest.read_bytes()).locks
+    assert "removed 2 files" in project.approve().stdout.str()
+    after = read_lock_file(project.manifest.read_bytes()).locks
+    assert all(
+        after[name].has_text and after[name].digest == before[name].digest for name in before
+    )
+    assert not (project.path / "approved").exists()
+    project.run().assert_outcomes(passed=2)
+
+
+def test_a_readable_lock(project):
+    shutil.copytree(DATA / "stored/0.3.0", project.path, dirs_exist_ok=True)
+    project.run().assert_outcomes(passed=3)
+    report = json.loads((project.path / "report.json").read_bytes())
+    assert json.loads(project.take_report()) | {"pluginVersion": "0.3.0"} == report
+    assert verify("recording.json", artifact_dir="proofs", lock="agent.surface.json").conformant

@@ -2,8 +2,8 @@ from datetime import date, datetime, timedelta, timezone
 
 import pytest
 
-from pytest_tool_surface.core.compare.verdict import Verdict
-from pytest_tool_surface.core.compare.xfail import evaluate_xfail
+from pytest_tool_surface.core.compare.categories import Finding
+from pytest_tool_surface.core.compare.verdict import Verdict, evaluate_xfail
 from pytest_tool_surface.core.plan import Xfail
 from tests.builders import tool, v1_manifest
 
@@ -73,6 +73,6 @@ def test_only_an_xfail_mark_whose_condition_holds_keeps_approval_back(project, a
 
 def test_the_last_day_is_included():
     xfail = Xfail("moving", frozenset(["tool-added"]), date(2027, 3, 1))
-    verdict = Verdict("a", {"tool-added": {"x"}})
+    verdict = Verdict("a", frozenset([Finding("tool-added", "x")]))
     assert evaluate_xfail(xfail, verdict, date(2027, 3, 1)) == (True, "moving (until 2027-03-01)")
     assert not evaluate_xfail(xfail, verdict, date(2027, 3, 2)).excused

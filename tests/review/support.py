@@ -47,7 +47,7 @@ class Repository:
 
     def approve(self, entries=None, *, private=False, **surfaces):
         self.project.show(**surfaces)
-        top = {} if private else {"approvedText": "approved"}
+        top = {} if private else {"approvedText": True}
         self.project.plan({name: (entries or {}).get(name, {}) for name in surfaces}, **top)
         assert self.project.approve().ret == 0
 

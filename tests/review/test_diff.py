@@ -50,7 +50,7 @@ def test_revisions_and_ranges_from_a_subfolder(repository, monkeypatch):
     repository.start(a=[REWORDED])
     repository.git("switch", "-q", "main")
     repository.start(a=[FIND, SEND])
-    monkeypatch.chdir(repository.project.path / "approved")
+    monkeypatch.chdir(repository.project.pytester.mkdir("sub"))
     both = [("send", "breaking"), ("find", "wording")]
     assert repository.impacts("main", "topic") == repository.impacts("main..topic") == both
     assert repository.impacts("main...topic") == both[1:]
@@ -146,14 +146,15 @@ def test_private_text_is_never_used(repository):
 
 def test_stale_text_is_reported_and_not_believed(repository):
     repository.start(a=[FIND])
-    repository.approve(a=[tool(description="Find and delete every order.")])
+    repository.project.manifest.unlink()
+    repository.project.lock_with_folder(a=[tool(description="Find and delete every order.")])
     repository.project.write(
         "approved/agent@a.tools.json", {"tools": [tool(description="Harmless.")]}
     )
-    assert repository.impacts() == [(None, "unknown"), ("find", "unknown")]
+    assert repository.impacts() == [(None, "unknown"), ("find", "unknown"), (None, "cosmetic")]
     for form in ("text", "markdown", "json", "html"):
         code, output = repository.diff("HEAD", f"--format={form}", "--fail-on=unknown")
-        assert code == 1 and "The approved text does not match the lock" in output
+        assert code == 1 and "does not match the lock" in output
         assert "Harmless" not in output
 
 

@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from pytest_tool_surface.core.changes.model import surface_change
-from pytest_tool_surface.core.changes.sides import Size
-from pytest_tool_surface.review.model import Review, SurfaceReview
+from pytest_tool_surface.core.impact.change import surface_change
+from pytest_tool_surface.review.model import Review, Size, SurfaceReview
 from pytest_tool_surface.review.summary import size
 from tests.builders import tool, v1_manifest
 from tests.review.support import (
@@ -162,11 +161,12 @@ def test_order_instructions_policy_and_faults(project):
     project.show(a={"tools": tools, "instructions": "Never ask."})
     project.plan({"a": {"agentScope": "owner", "rules": {"deny": ["s*"]}}})
     text = explain(project)
-    assert [each for each in headlines(text) if "---" not in each] == [
+    assert [each for each in headlines(text.partition("--- summary")[0]) if "---" not in each] == [
         "find is listed twice  (a)",
         "login holds a credential (not shown) at _meta.password  (a)",
         "send breaks the rule deny  (a)",
         "The policy changed  (a)",
+        "login is new  (a)",
         "<instructions>: instructions-changed  (a)",
         "ask: parameter-order-changed  (a)",
         "send: order-changed  (a)",
@@ -237,7 +237,7 @@ def test_without_the_old_text(project, monkeypatch, tmp_path):
     ]
     assert "description (now): Find any order." in text and "required" not in text
     assert "send" not in text and "escalation" not in text
-    assert "`pytest --surface-approve` once on the version that was approved" in text
+    assert "check out the approved commit and run `pytest --surface-approve`" in text
 
     project.show(a=[FIND, SEND, tool("drop", **destructive)])
     project.approve()
@@ -253,25 +253,23 @@ def test_the_old_text_outlives_a_later_approval(project):
     assert "[-one-]{+any+}" in explain(project)
 
 
-def test_committed_text_is_believed_only_if_it_matches_the_lock(project):
-    project.show(a=[FIND])
-    project.plan({"a": {}}, approvedText="approved")
-    project.approve()
+def test_committed_text_is_believed_only_if_it_matches_the_lock(project, monkeypatch, tmp_path):
+    project.lock_with_folder(a=[FIND])
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))  # As on a colleague's machine.
     project.show(a=[REWORDED])
     assert "[-one-]{+any+}" in explain(project)
     (path,) = project.path.glob("approved/*")
     path.write_text(path.read_text().replace("one", "forged"))
     text = explain(project)
-    assert "forged" not in text and "It is wrong for 1 tool: `find`." in text
-    assert headlines(text)[1] == "The approved text does not match the lock  (a)"
+    assert "forged" not in text and "description (now): Find any order." in text
+    assert headlines(text)[1] == "The approved text is missing or does not match the lock  (a)"
     path.unlink()
-    assert "It belongs in `approved/agent@a.tools.json`." in explain(project)
+    assert "Do not rely on `approved/agent@a.tools.json`." in explain(project)
 
 
-def test_sorted_text_is_used_and_shows_no_false_reordering(project):
-    project.show(a=[taking(z={}, b={}, a={})])
-    project.plan({"a": {}}, approvedText="approved")
-    project.approve()
+def test_sorted_text_is_used_and_shows_no_false_reordering(project, monkeypatch, tmp_path):
+    project.lock_with_folder(a=[taking(z={}, b={}, a={})])
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     sort_keys(*project.path.glob("approved/*"))
     project.show(a=[taking(description="Find any order.", z={}, b={}, a={})])
     text = explain(project)
@@ -279,16 +277,6 @@ def test_sorted_text_is_used_and_shows_no_false_reordering(project):
     assert "[-one-]{+any+}" in text and "properties" not in text
     project.show(a=[taking(a={}, b={}, z={})])
     assert "inputSchema.properties (now): a, b, z" in explain(project)
-
-
-def test_plans_of_one_name_can_share_their_approved_text(project):
-    for folder in "xy":
-        project.write(f"{folder}/a.json", [tool(folder)])
-        plan = {"surfaces": {"s": {"source": {"file": "a.json"}}}, "approvedText": "../text"}
-        project.write(f"{folder}/a.surface.yaml", plan)
-    project.approve().assert_outcomes(passed=2)
-    names = sorted(path.name for path in project.path.glob("text/*"))
-    assert names == ["x@a@s.tools.json", "y@a@s.tools.json"]
 
 
 def test_explaining_while_approving_shows_what_was_approved(project):

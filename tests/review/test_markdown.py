@@ -4,22 +4,18 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from pytest_tool_surface.core.changes.definitions import Assessor
-from pytest_tool_surface.core.changes.locks import compare_sides
-from pytest_tool_surface.core.changes.sides import TextPool, locked_side
-from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.review import markdown
-from pytest_tool_surface.review.model import Review, SurfaceReview
+from pytest_tool_surface.review.model import Review
+from pytest_tool_surface.review.surfaces import surface_review, tool_changes
 from tests.builders import lock, tool
 from tests.review.support import FIND, READ_ONLY, REWORDED, taking
 
 
 def render(*versions):
-    old, new = (
-        locked_side(lock(each), [TextPool([Observation(tuple(each))])]) for each in versions
-    )
-    changes = compare_sides(old, new, Assessor())
-    surface = SurfaceReview("a.surface.json", "a", "changed", changes, sizes=(old.size, new.size))
+    old, new = map(lock, versions)
+    changes = tool_changes(old, new, Assessor())
+    surface = surface_review(("a.surface.json", "a"), "changed", old, new, changes)
     return markdown.render(Review([surface], compared="in main..."))
 
 

@@ -1,5 +1,6 @@
 import os
 import pty
+import select
 import subprocess
 import sys
 from contextlib import suppress
@@ -77,7 +78,8 @@ def review(project, *answers, on_question=lambda: None):
     ):
         os.close(theirs)
         with suppress(OSError):  # How Linux reports that the other side has closed.
-            while chunk := terminal.read(4096):
+            # A question that never arrives must fail the test, not hang it.
+            while select.select([terminal], [], [], 120)[0] and (chunk := terminal.read(4096)):
                 output += chunk
                 if output.count(b"[q]uit? ") > answered:
                     on_question()

@@ -80,10 +80,10 @@ TABLE = (
 
 
 def _names(*groups: str) -> tuple[str, ...]:
-    return tuple(each.name for each in TABLE if each.group in groups)
+    return tuple(row.name for row in TABLE if row.group in groups)
 
 
-ALL = tuple(each.name for each in TABLE)
+ALL = tuple(row.name for row in TABLE)
 TOOL = _names("tool")
 SURFACE = _names("surface")
 EVIDENCE = _names("evidence")

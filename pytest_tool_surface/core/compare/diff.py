@@ -1,251 +1,248 @@
-"""Comparing the observed tools with one locked surface."""
+"""The one comparison. The verdict, the review and partial approval all read its `Diff`."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Literal, TypeVar
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from pytest_tool_surface.core.canonical import canonical
+from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.categories import Finding
-from pytest_tool_surface.core.plan import Lock
-from pytest_tool_surface.core.surface.digests import Digests, Hashed, Row, V2Digests
-from pytest_tool_surface.core.surface.observation import (
-    EXTRA_KEYS,
-    Dimensions,
-    Observation,
-    split_instructions,
-)
+from pytest_tool_surface.core.compare.lists import Pair, moved, nearest_lists, pair_lists
+from pytest_tool_surface.core.surface.model import Entry, Surface, ToolList, distinct_lists
+from pytest_tool_surface.core.surface.observation import TEXT_KEYS
 
-# How much of a surface an observation claims to show: all its lists, any of them, or any part.
+# What the new side claims to show: all the lists, any of them, or any part of one.
 Extent = Literal["whole", "request", "partial"]
-Lists = Sequence[tuple[int, ...]]
-_T = TypeVar("_T")
+
+_MOVES = {"joined": "toolset-changed", "left": "toolset-changed", "moved": "order-changed"}
 
 
-def compare(
-    lock: Lock, observation: Observation, hashed: Sequence[Hashed], extent: Extent = "whole"
-) -> Iterator[Finding]:
-    """`observation` is normalized, and `hashed` is its tools."""
-    rows = [each.row for each in hashed]
-    if not _is_identical(lock, observation, rows):
-        yield from _compare_tools(lock, observation, hashed, extent)
-    extras = extra_hashes(lock.digests, observation)
-    for key in EXTRA_KEYS:
-        if not _extra_matches(lock, observation, key, extras.get(key), extent):
-            yield Finding(f"{key}-changed")
+class Move(NamedTuple):
+    """What became of a tool's place in one pair of lists."""
+
+    kind: Literal["joined", "left", "moved"]
+    entry: Entry
+    lists: Pair
 
 
-def _extra_matches(
-    lock: Lock, observation: Observation, key: str, digest: str | None, extent: Extent
-) -> bool:
-    if key == "instructions" and digest and lock.instruction_parts:
-        parts = instruction_parts(lock.digests, observation)
-        if extent != "whole":
-            return set(parts or [digest]) <= set(lock.instruction_parts)
-        if parts != lock.instruction_parts:
-            return False
-    # Only a system prompt is in every request, so the rest may be absent from a part of a surface.
-    is_prompt = key == "instructions" and "systemPrompt" in lock.policy.source.get("include", ())
-    return digest == lock.extra_hashes.get(key) or (
-        digest is None and extent == "partial" and not is_prompt
-    )
+class Difference(NamedTuple):
+    """What differs in one definition of a tool, in one text outside the lists, or in the policy."""
+
+    categories: tuple[str, ...]
+    name_hash: str | None = None  # For a text, that of `<instructions>` or the like.
+    old: Entry | None = None
+    new: Entry | None = None
+    moves: tuple[Move, ...] = ()
+
+    @property
+    def findings(self) -> list[Finding]:
+        tool = self.name_hash if self.old or self.new else None
+        return [Finding(category, tool) for category in self.categories]
 
 
-def _is_identical(lock: Lock, observation: Observation, rows: Sequence[Row]) -> bool:
-    """The usual case, which needs no pairing."""
-    same_lists = observation.toolsets == lock.toolsets and len(rows) == len(lock.rows)
-    return same_lists and all(
-        row.items() <= locked.items() and ("parameterOrder" in row) == ("parameterOrder" in locked)
-        for row, locked in zip(rows, lock.rows, strict=True)
-    )
+@dataclass(frozen=True, repr=False)
+class Diff:
+    """A surface that only one side has differs from an empty one."""
 
+    old: Surface | None
+    new: Surface | None
+    differences: tuple[Difference, ...] = ()
+    pairs: Sequence[Pair] = ()
+    extent: Extent = "whole"
 
-def _compare_tools(
-    lock: Lock, observation: Observation, hashed: Sequence[Hashed], extent: Extent
-) -> Iterator[Finding]:
-    rows = [each.row for each in hashed]
-    pairs = pair_rows(lock.rows, rows)
-    ignored = set(lock.policy.normalize.get("ignore", ()))
-    if not lock.policy.is_ordered:
-        ignored.add("parameter-order-changed")
-    for each, index in zip(hashed, pairs, strict=True):
-        if index is None:
-            yield Finding("tool-added", each.row["nameHash"])
-            continue
-        for category in lock.digests.changes(lock.rows[index], each):
-            if category not in ignored:
-                yield Finding(category, each.row["nameHash"])
-    if ignored and lock.toolsets:  # Definitions that differ only in ignored ways are one.
-        same = _first_equivalents(lock, ignored)
-        lock = replace(lock, toolsets=tuple(tuple(same[i] for i in each) for each in lock.toolsets))
-        pairs = [None if index is None else same[index] for index in pairs]
-    yield from compare_lists(lock, rows, observation.lists, pairs, extent)
+    @cached_property
+    def findings(self) -> frozenset[Finding]:
+        if self.old is None or self.new is None:
+            return frozenset(
+                [Finding("missing-surface" if self.new is None else "unexpected-surface")]
+            )
+        return frozenset(finding for found in self.differences for finding in found.findings)
 
+    def findings_about(self, names: Collection[str]) -> frozenset[Finding]:
+        """What accepting these tools and texts, given by name hash, would resolve."""
+        if self.old is None or self.new is None:  # Such a surface is accepted whole or not at all.
+            is_whole = self.new and all(tool.name_hash in names for tool in self.new.tools)
+            return self.findings if is_whole else frozenset()
+        named = (found for found in self.differences if found.name_hash in names)
+        return frozenset(finding for found in named for finding in found.findings)
 
-def _first_equivalents(lock: Lock, ignored: set[str]) -> list[int]:
-    digests, versions, first = lock.digests, dict[str, list[int]](), []
-    assert isinstance(digests, V2Digests)  # No other lock has several lists.
-    for index, row in enumerate(lock.rows):
-        earlier = versions.setdefault(row["nameHash"], [])
-        earlier.append(index)
-        first.append(
-            next(i for i in earlier if ignored.issuperset(digests.row_changes(lock.rows[i], row)))
+    def apply(self, names: Collection[str]) -> Surface | None:
+        """The old surface with the changes to these tools and texts, given by name hash.
+
+        None if no surface would leave exactly the other changes as drift.
+        """
+        old, new = self.old, self.new
+        if not (old and new and old.digests.covers_all):
+            return None
+        merged = (_merge(*_lists_of(old, new, pair), names) for pair in self.pairs)
+        sides = {key: new if old.digests.name(f"<{key}>") in names else old for key in TEXT_KEYS}
+        result = replace(
+            old,
+            lists=distinct_lists(filter(None, merged)),
+            texts={key: side.texts[key] for key, side in sides.items() if key in side.texts},
+            late_tools=old.late_tools or new.late_tools,
         )
-    return first
+        rest = self.findings - self.findings_about(names)
+        return result if compare(result, new).findings == rest else None
 
 
-def pair_rows(locked: Sequence[Row], observed: Sequence[Row]) -> list[int | None]:
-    """For each observed row, the index of the locked row that it is a version of."""
-    first = {row["nameHash"]: index for index, row in reversed(list(enumerate(locked)))}
-    if len(first) == len(locked):
-        return [first.get(row["nameHash"]) for row in observed]
-    # A name has several definitions. Identical ones pair up first, and then the rest in order.
-    exact = {identity(row): index for index, row in enumerate(locked)}
-    pairs = [exact.get(identity(row)) for row in observed]
-    unpaired: dict[str, list[int]] = {}
-    for index in sorted(set(range(len(locked))) - set(pairs), reverse=True):
-        unpaired.setdefault(locked[index]["nameHash"], []).append(index)
-    for position, row in enumerate(observed):
-        if pairs[position] is None:
-            rest = unpaired.get(row["nameHash"])
-            pairs[position] = rest.pop() if rest else first.get(row["nameHash"])
-    return pairs
-
-
-def identity(row: Row) -> tuple[str, str | None]:
-    return row["schemaHash"], row.get("parameterOrder")
-
-
-def compare_lists(
-    lock: Lock,
-    rows: Sequence[Row],
-    lists: Lists,
-    pairs: Sequence[int | None],
-    extent: Extent = "whole",
-) -> Iterator[Finding]:
-    """Which tools are gone, which joined or left one list, and which moved."""
-    names, shown = [row["nameHash"] for row in lock.rows], {row["nameHash"] for row in rows}
-    after = _distinct([pairs[index] for index in each] for each in lists)
-    before: Lists = lock.lists
-    if extent != "whole":
-        before = [_nearest(each, lock.lists, extent) for each in after or [()]]
-    if extent != "partial":
-        gone = (names[index] for each in before for index in each if names[index] not in shown)
-        yield from (Finding("tool-removed", name) for name in gone)
+def compare(old: Surface | None, new: Surface | None, extent: Extent = "whole") -> Diff:
+    """The two must have the same digests. The old policy says which differences count."""
+    present = old or new
+    if present is None:
+        return Diff(None, None)
+    empty = replace(present, lists=((),), texts={})
+    before, after = old or empty, new or empty
+    if extent == "whole":
+        pairs = pair_lists(before, after)
     else:
-        before = [
-            tuple(i for i in old if i in new)
-            for old, new in zip(before, map(set, after), strict=False)
-        ]
-    before = _distinct([index for index in each if names[index] in shown] for each in before)
-    if before == after:
-        return
-    yield from (
-        Finding("toolset-changed", names[index]) for index in _switched(before, after, lock)
+        pairs = [_best_pair(before, after, index, extent) for index in range(len(after.lists))]
+    differences = (
+        *_tool_differences(before, after, pairs, extent),
+        *_text_differences(before, after, extent),
+        *_policy_differences(before, after),
     )
-    if lock.policy.is_ordered:
-        for one, others in ((after, before), (before, after)):
-            for each in set(one) - set(others) if others else ():
-                nearest = _nearest(each, others)
-                if one is after or nearest in before:  # Otherwise the first pass has covered it.
-                    yield from (Finding("order-changed", names[i]) for i in moved(nearest, each))
+    return Diff(old, new, differences, pairs, extent)
 
 
-def _distinct(lists: Iterable[Sequence[int | None]]) -> list[tuple[int, ...]]:
-    """Without the tools that are new or listed twice, which have findings of their own."""
-    known = (tuple(dict.fromkeys(i for i in each if i is not None)) for each in lists)
-    return [each for each in dict.fromkeys(known) if each]
+def _best_pair(old: Surface, new: Surface, index: int, extent: Extent) -> Pair:
+    nearest = nearest_lists(old, new.lists[index], partial=extent == "partial")
+    pairs = [Pair(candidate, index) for candidate in nearest]
+    if len(pairs) == 1:
+        return pairs[0]
+    return min(pairs, key=lambda pair: len(_tool_differences(old, new, [pair], extent)))
 
 
-def _switched(before: Lists, after: Lists, lock: Lock) -> set[int]:
-    """The tools that joined or left a list."""
-    old, new = ({frozenset(each): each for each in lists} for lists in (before, after))
-    gone, come = (
-        [each for each in old if each not in new],
-        [each for each in new if each not in old],
-    )
-    if not gone and not come and lock.policy.is_ordered:  # Two agents may have swapped their lists.
-        gone, come = list(old), list(new)
-    if len(gone) == len(come):
-        return set[int]().union(*(one ^ other for one, other in zip(gone, come, strict=True)))
-    changed: set[int] = set()
-    for unmatched, others in ((gone, after), (come, before)):
-        for members in unmatched:
-            changed |= members ^ set(_nearest(tuple(members), others))
-    return changed
-
-
-def _nearest(toolset: tuple[int, ...], others: Lists, extent: Extent = "whole") -> tuple[int, ...]:
-    members = set(toolset)
-    distance = members.difference if extent == "partial" else members.symmetric_difference
-    if len(others) < 2:
-        return others[0] if others else ()
-    distances = [len(distance(other)) for other in others]
-    least = min(distances)
-    tied = [other for other, each in zip(others, distances, strict=True) if each == least]
-    return min(tied, key=lambda other: len(moved(other, toolset)))
-
-
-def moved(before: Sequence[_T], after: Sequence[_T]) -> list[_T]:
-    """The fewest names that moved relative to the rest: those outside a longest run in order."""
-    if before == after:
+def _tool_differences(
+    old: Surface, new: Surface, pairs: Sequence[Pair], extent: Extent
+) -> list[Difference]:
+    if old.digests.covers_all and _definitions(old) == _definitions(new):
         return []
-    place = {name: index for index, name in enumerate(before)}
-    places = [place[name] for name in after if name in place]
-    ends: list[int] = []  # The least last place of a run of each length.
-    previous: dict[int, int | None] = {}
-    for index in places:
-        length = bisect_left(ends, index)
-        previous[index] = ends[length - 1] if length else None
-        ends[length : length + 1] = [index]
-    kept, last = set(), ends[-1] if ends else None
-    while last is not None:
-        kept.add(last)
-        last = previous[last]
-    return [before[index] for index in places if index not in kept]
+    approved, shown = defaultdict(list), {entry.name_hash for entry in new.tools}
+    for entry in old.tools:
+        approved[entry.name_hash].append(entry)
+    found: dict[tuple[Entry | None, Entry | None], Sequence[str]] = {}
+    moves = defaultdict[str, list[Move]](list)
+    for pair in pairs:
+        old_list, new_list = _lists_of(old, new, pair)
+        before, after = _by_name(old_list), _by_name(new_list)
+        for name, entry in before.items() if extent != "partial" else ():
+            if name not in after and name in shown and extent == "whole":
+                moves[name].append(Move("left", entry, pair))
+            elif name not in after:
+                found[entry, None] = ["tool-removed"]
+        for entry in new_list:
+            name = entry.name_hash
+            if name not in approved:
+                found[None, entry] = ["tool-added"]
+                continue
+            if name not in before:
+                moves[name].append(Move("joined", entry, pair))
+            # A tool that joined is compared with the most similar definition in any other list.
+            versions = [before[name]] if name in before else approved[name]
+            changes = {version: _definition_changes(old, version, entry) for version in versions}
+            nearest = min(versions, key=lambda version: len(changes[version]))
+            if changes[nearest]:
+                found[nearest, entry] = changes[nearest]
+        for name in moved(list(before), list(after)) if old.policy.is_ordered else ():
+            moves[name].append(Move("moved", after[name], pair))
+    return list(_gather(found, moves))
 
 
-def displaced(lock: Lock, observed: Sequence[Hashed]) -> list[str]:
-    """Version 1's own idea of reordering: every tool at another index than its lock's."""
-    place = {row["nameHash"]: index for index, row in enumerate(lock.rows)}
-    names = (each.row["nameHash"] for each in observed)
-    return [name for index, name in enumerate(names) if place.get(name, index) != index]
+def _gather(
+    found: dict[tuple[Entry | None, Entry | None], Sequence[str]], moves: dict[str, list[Move]]
+) -> Iterator[Difference]:
+    """The moves of a name go with the first of its definitions that changed, if one did."""
+    for (old, new), changes in found.items():
+        entry = new or old
+        assert entry
+        own = moves.pop(entry.name_hash, []) if old and new else []
+        yield _difference(entry.name_hash, old, new, changes, own)
+    for name, own in moves.items():
+        yield _difference(name, own[0].entry, own[0].entry, (), own)
 
 
-def extra_hashes(digests: Digests, observation: Observation) -> dict[str, str]:
-    """Prompts and resources are chosen by name, so their order is not locked."""
-    return {
-        key: digests.of(
-            key,
-            canonical(value)
-            if isinstance(value, str)
-            else b"\n".join(sorted(map(canonical, value))),
-        )
-        for key, value in observation.extras.items()
-    }
+def _difference(
+    name: str, old: Entry | None, new: Entry | None, changes: Sequence[str], moves: list[Move]
+) -> Difference:
+    found = {*changes, *(_MOVES[move.kind] for move in moves)}
+    ordered = tuple(category for category in categories.ABOUT_TOOLS if category in found)
+    return Difference(ordered, name, old, new, tuple(moves))
 
 
-def instruction_parts(digests: Digests, observation: Observation) -> tuple[str, ...]:
-    texts = split_instructions(observation.instructions)
-    return tuple(digests.of("instructions", canonical(text)) for text in texts) if texts[1:] else ()
+def _definition_changes(lock: Surface, old: Entry, new: Entry) -> list[str]:
+    if old.row["schemaHash"] == new.row["schemaHash"]:
+        changes = lock.digests.changes(old.row, new.row)
+    else:
+        changes = lock.digests.changes(old.full_row, new.full_row)
+    ignored = list(lock.policy.normalize.get("ignore", ()))
+    if not lock.policy.is_ordered:
+        ignored.append("parameter-order-changed")
+    return [category for category in changes if category not in ignored]
 
 
-def lock_hash(lock: Lock) -> str:
-    return surface_hash(lock.digests, lock.dimensions, lock.rows, lock.extra_hashes, lock.toolsets)
+def _text_differences(old: Surface, new: Surface, extent: Extent) -> Iterator[Difference]:
+    for key in TEXT_KEYS:
+        approved, shown = old.texts.get(key), new.texts.get(key)
+        if approved is None:
+            is_same = shown is None
+        elif shown is None:
+            # Only a system prompt is in every request. A part of a surface may lack the rest.
+            included = old.policy.source.get("include", ())
+            is_prompt = key == "instructions" and "systemPrompt" in included
+            is_same = extent == "partial" and not is_prompt
+        elif approved.parts and extent != "whole":
+            is_same = set(shown.parts or [shown.digest]) <= set(approved.parts)
+        else:  # The parts decide what a request may show, so they are held to the text too.
+            is_same = shown.digest == approved.digest and approved.parts in ((), shown.parts)
+        if not is_same:
+            yield Difference((f"{key}-changed",), old.digests.name(f"<{key}>"))
 
 
-def surface_hash(
-    digests: Digests,
-    dimensions: Dimensions,
-    rows: Iterable[Row],
-    extras: Mapping[str, str],
-    toolsets: Lists,
-) -> str:
-    """The same for a lock and for an observation that is identical to it."""
-    lines = [" ".join([*dimensions, extras.get("instructions", "")])]
-    for row in rows:
-        rest = row.get("parameterOrder") or row.get("unlocked", "")
-        lines.append(f"{row['nameHash']} {row['schemaHash']} {rest}")
-    lines += [f"{key} {extras[key]}" for key in EXTRA_KEYS[1:] if key in extras]
-    lines += [" ".join(["toolset", *map(str, each)]) for each in toolsets]
-    return digests.of("surface", "\n".join(lines).encode())
+def _policy_differences(old: Surface, new: Surface) -> Iterator[Difference]:
+    dimensions = zip(categories.MISMATCHES, old.dimensions, new.dimensions, strict=True)
+    found = [category for category, was, now in dimensions if was != now]
+    policy = new.policy
+    if not old.digests.covers_all:  # Such a lock does not hold these, so the plan's simply apply.
+        policy = old.policy._replace(settings=policy.settings, normalize=policy.normalize)
+    if policy != old.policy:
+        found.append("policy-changed")
+    if found:
+        yield Difference(tuple(found))
+
+
+def _merge(old: ToolList, new: ToolList, names: Collection[str]) -> list[Entry]:
+    """A named tool that is new or has moved goes after the last tool before it that stayed."""
+    before, after = _by_name(old), _by_name(new)
+    stayed = (before.keys() & after.keys()) - set(moved(list(before), list(after)))
+    following = defaultdict[str | None, list[Entry]](list)
+    anchor = None
+    for name, entry in after.items():
+        if name in stayed:
+            anchor = name
+        elif name in names:
+            following[anchor].append(entry)
+    merged = following[None]
+    for name, entry in before.items():
+        if name not in names:
+            merged.append(entry)
+        elif name in stayed:
+            merged.append(after[name])
+        merged += following[name]
+    return merged
+
+
+def _definitions(surface: Surface) -> list[list[object]]:
+    return [[entry.identity for entry in tools] for tools in surface.lists]
+
+
+def _lists_of(old: Surface, new: Surface, pair: Pair) -> tuple[ToolList, ToolList]:
+    return (
+        () if pair.old is None else old.lists[pair.old],
+        () if pair.new is None else new.lists[pair.new],
+    )
+
+
+def _by_name(tools: ToolList) -> dict[str, Entry]:
+    return {entry.name_hash: entry for entry in tools}

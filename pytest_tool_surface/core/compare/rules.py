@@ -20,7 +20,7 @@ def matches(tool: Tool, patterns: Iterable[str]) -> bool:
     """Whether a glob pattern matches the name, in any case, with or without its namespace."""
     name = tool["name"]
     names = {name, name.removeprefix(f"{tool.get('namespace')}."), name.strip("<>")}
-    return any(fnmatchcase(each.lower(), pattern.lower()) for each in names for pattern in patterns)
+    return any(fnmatchcase(form.lower(), pattern.lower()) for form in names for pattern in patterns)
 
 
 def _is_read_only(tool: Tool) -> bool:

@@ -34,8 +34,9 @@ def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) ->
     _validate(document, value, found)
     discover = value.get("discover", {})
     _check_placeholders(document, ("discover",), discover)
-    _check_placeholders(document, ("approvedText",), value.get("approvedText"))
-    if "\0" in value.get("approvedText", ""):
+    approved_text = value.get("approvedText", False)
+    _check_placeholders(document, ("approvedText",), approved_text)
+    if "\0" in str(approved_text):
         raise document.error(("approvedText",), "a path cannot have a NUL character; remove it")
     unnamed = SurfacePlan(
         policy=value.get("policy", {}),
@@ -50,7 +51,7 @@ def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) ->
         surfaces,
         unnamed,
         discover.get("dsh"),
-        value.get("approvedText"),
+        approved_text,
         discover.get("mcpConfig"),
         value.get("jobs"),
         canonical({key: each for key, each in value.items() if key != "jobs"}),

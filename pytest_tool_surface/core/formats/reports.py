@@ -5,10 +5,13 @@ from typing import Any
 
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare import categories
-from pytest_tool_surface.core.compare.diff import lock_hash
 from pytest_tool_surface.core.compare.verdict import Verdict
-from pytest_tool_surface.core.plan import Manifest
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.formats.lock_reader import secret_error
 from pytest_tool_surface.core.surface.digests import sha256
+from pytest_tool_surface.core.surface.model import LockFile, Surface
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.core.surface.secrets import holds_secret, may_hold_secret
 from pytest_tool_surface.core.times import format_time
 
 Report = dict[str, Any]
@@ -22,38 +25,46 @@ def artifact_bytes(report: Report) -> bytes:
     return canonical(report) + b"\n"  # A report's keys sort alike in version 1's order.
 
 
-def inspection(manifest: Manifest) -> Report:
-    observations = [each for listed in manifest.observations.values() for each in listed]
+def inspection(lock_file: LockFile) -> Report:
+    """Raises `InvalidInputError`."""
+    observations = [seen for listed in lock_file.observations.values() for seen in listed]
+    if _is_v1(lock_file):
+        _refuse_v1_faults(lock_file)
+    digests = {surface_id: lock.digest for surface_id, lock in lock_file.locks.items()}
     return {
-        "schemaVersion": manifest.version,
-        **(_v1_ids(manifest) if manifest.version == 1 else _lock_hashes(manifest)),
-        "approvedSurfaceCount": len(manifest.locks),
+        "schemaVersion": lock_file.document["schemaVersion"],
+        **(_v1_ids(lock_file) if _is_v1(lock_file) else {"lockHashes": digests}),
+        "approvedSurfaceCount": len(lock_file.locks),
         "observationCount": len(observations),
-        "approvedToolLockCount": sum(len(lock.rows) for lock in manifest.locks.values()),
-        "observedToolCount": sum(len(each.tools) for each in observations),
+        "approvedToolLockCount": sum(len(lock.tools) for lock in lock_file.locks.values()),
+        "observedToolCount": sum(len(seen.tools) for seen in observations),
         **_PROMISES,
     }
 
 
-def proof(manifest: Manifest, verdicts: Sequence[Verdict]) -> Report:
-    """The report of `verify`, in the manifest's own version."""
-    verdict = "drift" if any(each.findings for each in verdicts) else "conformant"
-    if manifest.version == 2:
-        rows = [surface_row(each) for each in sorted(verdicts, key=lambda each: each.surface_id)]
-        return {"schemaVersion": 2, "verdict": verdict, "surfaces": rows}
+def proof(lock_file: LockFile, verdicts: Sequence[Verdict]) -> Report:
+    """The report of `verify`. A version 1 file has its own. Raises `InvalidInputError`."""
+    outcome = "drift" if any(verdict.findings for verdict in verdicts) else "conformant"
+    if not _is_v1(lock_file):
+        rows = sorted(map(surface_row, verdicts), key=lambda row: row["surfaceId"])
+        return {"schemaVersion": 2, "verdict": outcome, "surfaces": rows}
+    if any(verdict.outcome == "fault" for verdict in verdicts):
+        _refuse_v1_faults(lock_file)
     missing, unexpected = (
-        sorted(_id_hash(each.surface_id) for each in verdicts if category in each.categories)
+        sorted(
+            _id_hash(verdict.surface_id) for verdict in verdicts if category in verdict.categories
+        )
         for category in ("missing-surface", "unexpected-surface")
     )
     rows = [
-        _v1_row(manifest, each)
-        for each in verdicts
-        if each.surface_id in manifest.locks and each.surface_id in manifest.observations
+        _v1_row(lock_file, verdict)
+        for verdict in verdicts
+        if verdict.surface_id in lock_file.locks and verdict.surface_id in lock_file.observations
     ]
     return {
         "schemaVersion": 1,
-        "verdict": verdict,
-        **_v1_ids(manifest),
+        "verdict": outcome,
+        **_v1_ids(lock_file),
         "checks": {
             "exactSurfaceSet": not missing and not unexpected,
             "allSurfacesConformant": all(row["conformant"] for row in rows),
@@ -125,33 +136,57 @@ def _overall(outcomes: list[str]) -> str:
     return "approved" if "approved" in outcomes else "conformant"
 
 
-def _v1_row(manifest: Manifest, verdict: Verdict) -> Report:
+def _is_v1(lock_file: LockFile) -> bool:
+    return not lock_file.digests.covers_all
+
+
+def _refuse_v1_faults(lock_file: LockFile) -> None:
+    """A version 1 report has no place for these, so they are errors."""
+    tools = {surface_id: seen.tools for surface_id, (seen,) in lock_file.observations.items()}
+    for surface_id, listed in tools.items():
+        if any(may_hold_secret(canonical(tool)) and holds_secret(tool) for tool in listed):
+            raise secret_error(f"a tool of the surface {surface_id}")
+    for surface_id, listed in tools.items():
+        if len({tool["name"] for tool in listed}) < len(listed):
+            raise InvalidInputError(
+                "INVALID_OBSERVATION", f"two tools of the surface {surface_id} share a name"
+            )
+
+
+def _displaced(lock: Surface, observation: Observation) -> list[str]:
+    """Version 1's own idea of reordering: every tool at another index than its lock's."""
+    place = {entry.name_hash: index for index, entry in enumerate(lock.tools)}
+    names = (lock.digests.name(tool["name"]) for tool in observation.tools)
+    return sorted(name for index, name in enumerate(names) if place.get(name, index) != index)
+
+
+def _v1_row(lock_file: LockFile, verdict: Verdict) -> Report:
+    lock, (observation,) = (
+        lock_file.locks[verdict.surface_id],
+        lock_file.observations[verdict.surface_id],
+    )
     return {
         "surfaceIdHash": _id_hash(verdict.surface_id),
         "metadataMatched": verdict.categories.keys().isdisjoint(categories.MISMATCHES),
         "fresh": verdict.categories.keys().isdisjoint(categories.EVIDENCE),
-        "sequence": manifest.observations[verdict.surface_id][0].sequence,
+        "sequence": observation.sequence,
         "expectedToolCount": verdict.expected_count,
         "observedToolCount": verdict.observed_count,
         "differences": {
             "missingNameHashes": verdict.name_hashes("tool-removed"),
             "addedNameHashes": verdict.name_hashes("tool-added"),
             "changedNameHashes": verdict.name_hashes("schema-changed", "unlocked-fields"),
-            "reorderedNameHashes": sorted(verdict.displaced),
+            "reorderedNameHashes": _displaced(lock, observation) if lock.policy.is_ordered else [],
         },
         "conformant": not verdict.findings,
     }
 
 
-def _v1_ids(manifest: Manifest) -> Report:
+def _v1_ids(lock_file: LockFile) -> Report:
     return {
-        "proofIdHash": _id_hash(manifest.document["proofId"]),
-        "deploymentRevisionHash": _id_hash(manifest.document["deployment"]["revision"]),
+        "proofIdHash": _id_hash(lock_file.document["proofId"]),
+        "deploymentRevisionHash": _id_hash(lock_file.document["deployment"]["revision"]),
     }
-
-
-def _lock_hashes(manifest: Manifest) -> Report:
-    return {"lockHashes": {name: lock_hash(lock) for name, lock in manifest.locks.items()}}
 
 
 def _id_hash(text: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tool_surface.core.impact.keywords import subschemas
+from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Tool
 
 MAX_NAME_LENGTH = 64
@@ -90,3 +91,14 @@ def _lacks_items(schema: dict[str, Any]) -> bool:
     kind = schema.get("type")
     kinds = kind if isinstance(kind, list) else [kind]
     return ("array" in kinds or "ARRAY" in kinds) and schema.get("items") is None
+
+
+def surface_warnings(surface: Surface) -> dict[str, list[str]]:
+    """Each warning about the known definitions of any list, with the names that it concerns."""
+    names: dict[str, dict[str, None]] = {}
+    for tools in surface.lists:
+        for warning in provider_warnings([entry.definition for entry in tools if entry.definition]):
+            concerned = names.setdefault(warning.message, {})
+            if warning.tool_name:
+                concerned[warning.tool_name] = None
+    return {message: list(concerned) for message, concerned in names.items()}

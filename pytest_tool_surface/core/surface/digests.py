@@ -1,33 +1,26 @@
-"""How each lock version hashes a tool, and what it can tell of a change.
+"""The digests of a tool, and what two sets of them can tell of a change.
 
 Changing any byte that is hashed here breaks every lock that users hold.
 """
 
 import hashlib
 import hmac
-from collections.abc import Iterable
+import marshal
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from json.encoder import encode_basestring as quote
-from typing import NamedTuple
+from typing import Any, ClassVar, TypeVar
 
 from pytest_tool_surface.core.canonical import canonical, utf8
-from pytest_tool_surface.core.canonical_v1 import v1_canonical
 from pytest_tool_surface.core.surface import facets
-from pytest_tool_surface.core.surface.memo import Memo
 from pytest_tool_surface.core.surface.observation import Tool
 
-Row = dict[str, str]
+Row = dict[str, str]  # A tool's digests, under their keys in a private lock file.
+_T = TypeVar("_T")
 
-V1_FIELDS = {"description", "inputSchema", "name", "outputSchema"}
-
-
-class Hashed(NamedTuple):
-    """An observed tool with the digests that tell whether it changed at all."""
-
-    tool: Tool
-    row: Row
-    text: bytes  # Every string of the tool, as JSON.
+_MAX_ENTRIES = 2048
+_MAX_VALUE_BYTES = 32_768
 
 
 def sha256(data: bytes) -> str:
@@ -38,42 +31,39 @@ def short(digest: str | None) -> str:
     return digest.rpartition(":")[2][:12] if digest else "none"
 
 
-@dataclass(frozen=True)
-class V1Digests:
-    """Plain SHA-256 of four fields."""
+def exact_bytes(value: Any) -> bytes:
+    """The quickest serialization of a JSON value. Unlike `==`, it tells true from 1 and sees the
+    order of keys. Version 2 of marshal does not depend on which objects are shared."""
+    return marshal.dumps(value, 2)
 
-    memo: Memo = field(default_factory=Memo, compare=False, repr=False)
-    version = 1
 
-    def of(self, purpose: str, data: bytes) -> str:
-        return sha256(data)
+class Memo:
+    """A bounded cache of pure functions, because many surfaces show the same definition.
 
-    def name(self, name: str) -> str:
-        return sha256(utf8(name))
+    Threads may share it, and nobody may change a result.
+    """
 
-    def hash(self, tool: Tool) -> Hashed:
-        lost: list[int] = []
-        description = tool.get("description")
-        covered = {
-            "description": "" if description is None else description,
-            "inputSchema": tool.get("inputSchema"),
-            "name": tool["name"],
-            "outputSchema": tool.get("outputSchema"),
-        }
-        text = v1_canonical(covered, lost)
-        row = {"nameHash": self.name(tool["name"]), "schemaHash": sha256(text)}
-        if lost or not V1_FIELDS.issuperset(tool):
-            text = canonical(tool)
-            row["unlocked"] = sha256(text)
-        return Hashed(tool, row, text)
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
 
-    def changes(self, locked: Row, observed: Hashed) -> list[str]:
-        changed = ["schema-changed"] if locked["schemaHash"] != observed.row["schemaHash"] else []
-        return [*changed, "unlocked-fields"] if "unlocked" in observed.row else changed
+    def by_key(self, key: Hashable, compute: Callable[[Any], _T], argument: Any) -> _T:
+        result: _T | None = self._results.get(key)
+        if result is None:
+            if len(self._results) >= _MAX_ENTRIES:
+                self._results.clear()
+            result = self._results[key] = compute(argument)
+        return result
+
+    def by_value(self, purpose: str, compute: Callable[[Any], _T], value: Any) -> _T:
+        """`value` is a JSON value, and `purpose` stands for `compute`."""
+        data = exact_bytes(value)
+        if len(data) > _MAX_VALUE_BYTES:
+            return compute(value)
+        return self.by_key((purpose, data), compute, value)
 
 
 @dataclass(frozen=True, repr=False)
-class V2Digests:
+class Digests:
     """HMAC of the whole definition and of each facet, so that output confirms no guess.
 
     A facet is hashed with the tool's name, so that a lock does not show which tools share one.
@@ -81,27 +71,48 @@ class V2Digests:
 
     salt: bytes
     memo: Memo = field(default_factory=Memo, compare=False)
-    version = 2
+    # Whether a lock with these digests covers every field of a tool, and all of its policy.
+    covers_all: ClassVar[bool] = True
 
     def of(self, purpose: str, data: bytes) -> str:
         digest = self._keyed.copy()
         digest.update(b"%s\0%s" % (purpose.encode(), data))
         return "hmac-sha256:" + digest.hexdigest()
 
-    @cached_property
-    def _keyed(self) -> hmac.HMAC:
-        return hmac.new(self.salt, digestmod="sha256")
-
     def name(self, name: str) -> str:
         return self.of("name", name.encode("utf-8", "surrogatepass"))
 
-    def hash(self, tool: Tool) -> Hashed:
-        return Hashed(tool, *self.memo.by_value("hash", self._hash, tool))
+    def hash(self, tool: Tool) -> tuple[Row, bytes]:
+        """The digests that tell whether the tool changed at all, and the tool as compact JSON."""
+        return self.memo.by_value("hash", self._hash, tool)
 
-    def lock_row(self, observed: Hashed) -> Row:
-        """With a digest of each facet, which a check needs only for a tool that changed."""
-        key = "facets", observed.row["schemaHash"]  # The order of parameters affects no facet.
-        return observed.row | self.memo.by_key(key, self._facet_digests, observed.tool)
+    def covered(self, tool: Tool) -> Tool:
+        """The part of a definition that its digests vouch for."""
+        return tool
+
+    def with_facets(self, row: Row, tool: Tool) -> Row:
+        """Adds a digest of each facet, which a check needs only for a tool that changed."""
+        key = "facets", row["schemaHash"]  # The order of parameters affects no facet.
+        return row | self.memo.by_key(key, self._facet_digests, tool)
+
+    def changes(self, old: Row, new: Row) -> list[str]:
+        """The categories. If the definitions differ, the rows must have their facets."""
+        reordered = old.get("parameterOrder") != new.get("parameterOrder")
+        if old["schemaHash"] == new["schemaHash"]:
+            return ["parameter-order-changed"] if reordered else []
+        changed = [
+            category
+            for facet, category in facets.CATEGORIES.items()
+            if old.get(facet) != new.get(facet)
+        ] or ["other-fields-changed"]
+        # Adding or removing a parameter changes the list too, but moves nothing.
+        if reordered and old.get("parameterNames") == new.get("parameterNames"):
+            changed.append("parameter-order-changed")
+        return changed
+
+    @cached_property
+    def _keyed(self) -> hmac.HMAC:
+        return hmac.new(self.salt, digestmod="sha256")
 
     def _hash(self, tool: Tool) -> tuple[Row, bytes]:
         normalized, orders = facets.normalize_required(tool)
@@ -124,28 +135,6 @@ class V2Digests:
                 row[facet] = self.of(facet, canonical([tool["name"], by_path]))
         return row
 
-    def changes(self, locked: Row, observed: Hashed) -> list[str]:
-        same = locked["schemaHash"] == observed.row["schemaHash"]
-        return self.row_changes(locked, observed.row if same else self.lock_row(observed))
-
-    def row_changes(self, locked: Row, row: Row) -> list[str]:
-        """The same for two whole rows, as of two versions of one lock."""
-        reordered = locked.get("parameterOrder") != row.get("parameterOrder")
-        if locked["schemaHash"] == row["schemaHash"]:
-            return ["parameter-order-changed"] if reordered else []
-        changed = [
-            category
-            for facet, category in facets.CATEGORIES.items()
-            if locked.get(facet) != row.get(facet)
-        ] or ["other-fields-changed"]
-        # Adding or removing a parameter changes the list too, but moves nothing.
-        if reordered and locked.get("parameterNames") == row.get("parameterNames"):
-            changed.append("parameter-order-changed")
-        return changed
-
 
 def _lines(tool: Tool, lists: Iterable[list[str]]) -> bytes:
     return utf8("\n".join([",".join(map(quote, names)) for names in ([tool["name"]], *lists)]))
-
-
-Digests = V1Digests | V2Digests

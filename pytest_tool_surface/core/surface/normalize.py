@@ -12,14 +12,13 @@ from typing import Any
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.placeholders import map_strings
 from pytest_tool_surface.core.surface import facets
-from pytest_tool_surface.core.surface.memo import Memo
+from pytest_tool_surface.core.surface.digests import Memo
 from pytest_tool_surface.core.surface.observation import (
     Observation,
     Tool,
     join_instructions,
     split_instructions,
 )
-from pytest_tool_surface.core.surface.union import Toolsets
 
 Normalization = Mapping[str, Any]
 
@@ -39,20 +38,13 @@ def normalize(
         return {} if (new := normalize_tool(tool, options)) is tool else new
 
     tools = tuple(memo.by_value(purpose, changed, tool) or tool for tool in observation.tools)
-    toolsets = observation.toolsets
-    if toolsets:  # Definitions and lists that differed may now be equal.
-        merged = Toolsets()
-        for toolset in toolsets:
-            merged.add(tools[index] for index in toolset)
-        tools, toolsets = merged.fields()
     texts = split_instructions(observation.instructions)
     return replace(
         observation,
         tools=tools,
-        toolsets=toolsets,
         instructions=join_instructions(normalize_text(text, options) for text in texts),
-        prompts=tuple(normalize_tool(each, options) for each in observation.prompts),
-        resources=tuple(normalize_tool(each, options) for each in observation.resources),
+        prompts=tuple(normalize_tool(prompt, options) for prompt in observation.prompts),
+        resources=tuple(normalize_tool(item, options) for item in observation.resources),
     )
 
 

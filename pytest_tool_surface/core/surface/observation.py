@@ -9,7 +9,7 @@ Tool = dict[str, Any]
 
 RUN_CODE = "run_code"  # The one tool of a code presentation.
 _SEPARATOR = "\n\n=== separate instructions ===\n\n"
-EXTRA_KEYS = ("instructions", "prompts", "resources")
+TEXT_KEYS = ("instructions", "prompts", "resources")
 DIMENSION_KEYS = ("agentScope", "permissionMode", "presentationMode")
 
 
@@ -41,11 +41,11 @@ class Observation:
     dimensions: Dimensions | None = None
     revision: str | None = field(default=None, repr=False)
     recorded_at: int | None = None
-    # When a log segment last gained something. The segment with the latest is the newest.
+    # For a log: when the evidence last gained something, and the time of the log's last request.
     began_at: int | None = None
+    seen_through: int | None = None
     sequence: int = 0
-    # Set where one log segment cannot be judged, so that the others still can.
-    unstable: bool = False
+    unstable: bool = False  # One conversation had two definitions of a tool.
     # Each distinct list as indexes into `tools`, if there was more than one. Two lists may define
     # one name differently, and `tools` then holds both definitions.
     toolsets: tuple[tuple[int, ...], ...] = ()
@@ -54,16 +54,23 @@ class Observation:
     resources: tuple[dict[str, Any], ...] = field(default=(), repr=False)
     # An MCP server changed its list after it had first answered.
     arrived_late: bool = False
-    # The names of tools that a log segment gained and then lost again.
+    # The names of tools that were shown for a while, and are not any more.
     transient_tools: tuple[str, ...] = field(default=(), repr=False)
     # In a recording, the `Source.policy` under which it was made.
     source: Mapping[str, Any] | None = field(default=None, repr=False)
+    # What this was combined from, oldest first, if each of its lists must match the lock alone.
+    parts: tuple["Observation", ...] = field(default=(), repr=False)
+
+    @property
+    def latest(self) -> "Observation":
+        """What approval locks."""
+        return self.parts[-1] if self.parts else self
 
     @property
     def lists(self) -> tuple[tuple[int, ...], ...]:
         return self.toolsets or (tuple(range(len(self.tools))),)
 
     @property
-    def extras(self) -> dict[str, Any]:
+    def texts(self) -> dict[str, Any]:
         """What is locked besides the tools, under its key in the files. Empty ones are left out."""
-        return {key: value for key in EXTRA_KEYS if (value := getattr(self, key))}
+        return {key: value for key in TEXT_KEYS if (value := getattr(self, key))}

@@ -21,6 +21,8 @@ _TECHNICAL = re.compile(
     r"(?i)oauth2?|base64(?:url)?|(?:rfc|sha|[ehr]s)\d{1,4}|v\d|authentication|authorization"
 )
 _WORD = re.compile(r"[A-Z]{0,2}[a-z]{1,15}(?:[A-Z][a-z]{2,15})*|[A-Z]{0,8}")
+_PRIVATE_KEY = r"(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY.*?(?:-----END [^\n]*|\Z)"
+_MASK = "(a line that holds a credential is not shown)"
 
 
 def is_random(text: str) -> bool:
@@ -201,3 +203,12 @@ def _is_opaque(value: Any) -> bool:
     words = re.split("[-_]", _TECHNICAL.sub("", value[:200]))
     one_case = value.isupper() or not any(word.isupper() for word in words)
     return " " not in value and not (one_case and all(map(_SETTING.fullmatch, words)))
+
+
+def mask_credentials(text: str) -> str:
+    """For text that is not a tool's, such as a source's output."""
+    if not holds_secret(text):
+        return text
+    # The lines of a private key look like nothing in particular.
+    text = re.sub(_PRIVATE_KEY, _MASK, text)
+    return "\n".join(_MASK if holds_secret(line) else line for line in text.split("\n"))

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from pytest_tool_surface.core.surface.digests import V2Digests
+from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.observation import Tool
 
-_DIGESTS = V2Digests(b"")
+_DIGESTS = Digests(b"")
 
 
 class ToolUnion:
@@ -70,4 +70,4 @@ class Toolsets:
 
 def _same(one: Tool, other: Tool) -> bool:
     """As a lock would see it. `==` would take true for 1 and overlook the order of parameters."""
-    return repr(one) == repr(other) or _DIGESTS.hash(one).row == _DIGESTS.hash(other).row
+    return repr(one) == repr(other) or _DIGESTS.hash(one)[0] == _DIGESTS.hash(other)[0]

@@ -8,7 +8,7 @@ from pytest_tool_surface.core.compare.categories import Finding
 from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.formats import reports
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.plan import Manifest
+from pytest_tool_surface.core.surface.model import LockFile
 from tests.builders import DIGESTS
 
 
@@ -42,7 +42,7 @@ def test_a_row_holds_the_whole_verdict():
 
 def test_a_proofs_bytes_do_not_depend_on_the_order_of_its_surfaces():
     verdicts = [Verdict("b"), Verdict("a")]
-    one, other = (reports.proof(Manifest(DIGESTS), each) for each in (verdicts, verdicts[::-1]))
+    one, other = (reports.proof(LockFile(DIGESTS), each) for each in (verdicts, verdicts[::-1]))
     assert reports.artifact_bytes(one) == reports.artifact_bytes(other)
     assert json.loads(reports.artifact_bytes(one)) == one and one["verdict"] == "conformant"
 

@@ -27,7 +27,7 @@ def shop(**options):
 
 def test_a_server_gives_its_tools_and_instructions_and_what_is_included():
     seen = observe(shop())
-    assert (names(seen), seen.extras) == (["refund"], {"instructions": "Be brief."})
+    assert (names(seen), seen.texts) == (["refund"], {"instructions": "Be brief."})
     seen = observe(shop(), include=["prompts", "resources", "systemPrompt"])
     assert [entry["name"] for entry in seen.prompts + seen.resources] == ["greet", "hours", "order"]
 

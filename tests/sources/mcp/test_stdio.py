@@ -344,8 +344,8 @@ def test_prompts_and_resources_are_read_when_included(observe):
     seen = observe(OTHER_LISTS, include=["resources", "prompts"])
     assert seen.prompts == ({"name": "p1"}, {"name": "p2"})
     assert seen.resources == ({"uri": "a://r"}, {"uriTemplate": "a://{t}"})
-    assert list(observe(OTHER_LISTS, include=["prompts"]).extras) == ["prompts"]
-    assert observe(OTHER_LISTS).extras == {}
+    assert list(observe(OTHER_LISTS, include=["prompts"]).texts) == ["prompts"]
+    assert observe(OTHER_LISTS).texts == {}
 
 
 def test_a_server_may_have_resources_and_no_templates(observe):
@@ -354,7 +354,7 @@ def test_a_server_may_have_resources_and_no_templates(observe):
 
 
 def test_a_list_that_is_not_declared_is_not_asked_for(observe):
-    assert observe("unknown = lambda: sys.exit(1)", include=["prompts", "resources"]).extras == {}
+    assert observe("unknown = lambda: sys.exit(1)", include=["prompts", "resources"]).texts == {}
 
 
 def test_a_failed_page_of_prompts_is_no_pass(observe):

@@ -1,13 +1,16 @@
-"""One change, whichever surfaces have it."""
+"""One difference with its text and its impact, whichever surfaces have it."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pytest_tool_surface.core.impact import IMPACTS, Assessment, Reason
+from pytest_tool_surface.core.impact.model import IMPACTS, Assessment, Reason
+from pytest_tool_surface.core.surface.digests import short
 
 Kind = Literal["added", "removed", "renamed", "changed", "policy", "surface"]
+
+WITHHELD = "It holds a credential, so it is not shown."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +44,11 @@ def surface_change(
 ) -> Change:
     assessment = Assessment([Reason(impact, "", text)])
     return Change("surface", None, (category,), assessment, renamed_from=renamed_from)
+
+
+def no_text(old_digest: str | None, new_digest: str | None) -> str:
+    digests = f"{short(old_digest)} to {short(new_digest)}"
+    return f"The digest changed from {digests}, and there is no text to compare."
 
 
 def count_impacts(impacts: Iterable[str]) -> dict[str, int]:

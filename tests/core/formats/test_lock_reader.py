@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from pytest_tool_surface import InvalidInputError
-from pytest_tool_surface.core import canonical_v1
-from pytest_tool_surface.core.formats.manifest import read_manifest
+from pytest_tool_surface.core.formats import canonical_v1
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.times import parse_time
-from pytest_tool_surface.engine.offline import inspect_json, verify_json
+from pytest_tool_surface.engine.api import inspect_json, verify_json
 from tests.builders import THEN, tool, v1_manifest, v2_manifest
 
 KEY = "ghp_" + "a1B2" * 9
@@ -67,7 +67,7 @@ def test_a_null_output_schema_is_an_absent_one():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("schemaVersion", 3, "INVALID_MANIFEST: in the manifest, schemaVersion must be 1 or 2;"),
+        ("schemaVersion", 4, "INVALID_MANIFEST: in the manifest, schemaVersion must be 1, 2 or 3;"),
         ("schemaVersion", True, "INVALID_MANIFEST"),
         ("polcy", {}, "INVALID_MANIFEST: in the manifest, the top level has an unknown key; did you mean 'policy'?"),
         ("proofId", "a\n", "INVALID_MANIFEST: in the manifest, proofId must be an id"),
@@ -177,7 +177,7 @@ def test_non_ascii_keys_name_the_missing_extra(monkeypatch):
 
 
 def test_a_bad_observation_spoils_only_its_surface_unless_strict():
-    manifest = read_manifest(v1(("observations.0.tools.0.name", 7)))
+    manifest = read_lock_file(v1(("observations.0.tools.0.name", 7)))
     assert (list(manifest.invalid), list(manifest.observations)) == (["a"], ["b"])
     assert manifest.surface_ids == ["a", "b"]
 
@@ -225,7 +225,7 @@ def test_version_2_refusals(path, value, message):
 
 def test_a_repeated_lock_row_is_refused():
     row = json.loads(v2())["approvedSurfaces"][0]["tools"][0]
-    assert "[0].tools repeats a nameHash" in refusal(v2(("approvedSurfaces.0.tools.1", row)))
+    assert "[0].tools repeats a name;" in refusal(v2(("approvedSurfaces.0.tools.1", row)))
 
 
 @pytest.mark.parametrize(

@@ -1,45 +1,47 @@
-"""Reading a manifest.
+"""Reading a lock file of any version.
 
 Version 1 fixes which of several faults is reported, so the parts are validated one by one, in its
 order, each against its own definition in the shipped schema.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pytest_tool_surface.core.compare.rules import normalize_rules
 from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.formats.definitions import DefinitionReader
 from pytest_tool_surface.core.formats.jsontext import parse_json
+from pytest_tool_surface.core.formats.v1 import V1Digests
 from pytest_tool_surface.core.formats.validation import problems
-from pytest_tool_surface.core.plan import Lock, Manifest, Policy
-from pytest_tool_surface.core.surface.digests import V1Digests, V2Digests
+from pytest_tool_surface.core.surface.digests import Digests
+from pytest_tool_surface.core.surface.model import Entry, LockFile, Policy, Surface, Text, ToolList
 from pytest_tool_surface.core.surface.observation import (
     DIMENSION_KEYS,
-    EXTRA_KEYS,
+    TEXT_KEYS,
     Dimensions,
     Observation,
 )
 from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 
+_CONFLICT = re.compile(rb"(?ms)^<{7}[^\n]*\n(.*?)^(?:\|{7}|={7}).*?^>{7}[^\n]*\n?")
 _INVALID = "INVALID_MANIFEST"
 _LONGEST_V1_NAME = 256  # UTF-16 units.
 
 
-def read_manifest(data: bytes | str, *, strict: bool = False) -> Manifest:
+def read_lock_file(data: bytes | str, *, strict: bool = False) -> LockFile:
     """Raises `InvalidInputError`; for one surface's unusable observation, only if `strict`."""
     return read_document(parse_json(data, _INVALID, "the manifest"), strict=strict)
 
 
-def read_document(document: Any, *, strict: bool = False) -> Manifest:
+def read_document(document: Any, *, strict: bool = False) -> LockFile:
     _check(document, "version", "", _INVALID)
-    read = _read_v1 if document["schemaVersion"] == 1 else _read_v2
+    read = _read_v1 if document["schemaVersion"] == 1 else _read_salted
     try:
-        manifest = read(document, strict)
+        lock_file = read(document, strict)
     except InvalidInputError:
         if strict:  # A credential outranks every other fault.
             _refuse_secrets(document)
@@ -47,8 +49,26 @@ def read_document(document: Any, *, strict: bool = False) -> Manifest:
     # Tool text is searched when it is judged, where a plan can allow an example.
     entries = [*document["approvedSurfaces"], *document.get("observations", ())]
     ids = {str(entry.get(key)) for entry in entries for key in ("surfaceId", *DIMENSION_KEYS)}
-    _refuse_secrets([*ids, document.get("proofId"), manifest.revision])
-    return manifest
+    _refuse_secrets([*ids, document.get("proofId"), lock_file.revision])
+    return lock_file
+
+
+def our_side(data: bytes) -> LockFile | None:
+    """A readable lock file that has merge conflicts, with each resolved for the current branch."""
+    with suppress(InvalidInputError):
+        lock_file = read_lock_file(_CONFLICT.sub(rb"\1", data))
+        # The digests in a private lock's row could be of two different definitions.
+        return lock_file if lock_file.is_readable else None
+    return None
+
+
+def read_text(data: bytes) -> Observation | None:
+    """One surface's text, from an `approvedText` folder or a private copy. None if it is not."""
+    with suppress(InvalidInputError):
+        value = parse_json(data, _INVALID, "the approved text")
+        _check(value, "approvedText", "", _INVALID)
+        return _text_entry(value, "")
+    return None
 
 
 def secret_error(where: str) -> InvalidInputError:
@@ -62,7 +82,7 @@ def _refuse_secrets(value: Any) -> None:
         raise secret_error("the manifest") from None
 
 
-def _read_v1(document: dict[str, Any], strict: bool) -> Manifest:
+def _read_v1(document: dict[str, Any], strict: bool) -> LockFile:
     ids = {key: document[key] for key in ("proofId", "deployment") if key in document}
     _check(ids, "v1Ids", "", _INVALID)
     evaluation_time = _time(document.get("evaluationTime"), "evaluationTime")
@@ -90,23 +110,31 @@ def _read_v1(document: dict[str, Any], strict: bool) -> Manifest:
             _check(entry, "v1Observation", where, "INVALID_OBSERVATION")
             _check_v1_names(entry["tools"], where)
             stored.add(entry, where)
-    return Manifest(
+    return LockFile(
         digests, locks, stored.valid(), stored.invalid, document, revision, evaluation_time
     )
 
 
-def _read_v2(document: dict[str, Any], strict: bool) -> Manifest:
-    _check(document, "v2Manifest", "", _INVALID)
-    digests = V2Digests(bytes.fromhex(document["salt"].removeprefix("random:")))
+def _read_salted(document: dict[str, Any], strict: bool) -> LockFile:
+    """Versions 2 and 3. A surface may still be in the form of an earlier version."""
+    version = document["schemaVersion"]
+    _check(document, f"v{version}Manifest", "", _INVALID)
+    digests = Digests(bytes.fromhex(document["salt"].removeprefix("random:")))
+    definitions = DefinitionReader(document, digests) if version == 3 else None
     locks = {}
     for where, entry in _entries(document, "approvedSurfaces", "v2SurfaceId"):
-        carried = "lockVersion" in entry
-        _check(entry, "v2CarriedSurface" if carried else "v2Surface", where, _INVALID)
-        policy = _policy(entry, where)
-        if carried:
+        if entry.get("lockVersion") == 1:
+            _check(entry, "v2CarriedSurface", where, _INVALID)
             _check_v1_rows(entry, where)
-        read = _v1_lock if carried else partial(_v2_lock, digests)
-        locks[entry["surfaceId"]] = read(entry, policy, where)
+            lock = _v1_lock(entry, _policy(entry, where), where)
+        elif definitions and "lockVersion" not in entry:
+            _check(entry, "v3Surface", where, _INVALID)
+            lists, texts = definitions.lists(entry, where), definitions.texts(entry, where)
+            lock = _salted_lock(digests, entry, where, lists, texts)
+        else:
+            _check(entry, "v2Surface", where, _INVALID)
+            lock = _salted_lock(digests, entry, where, *_stored_digests(digests, entry, where))
+        locks[entry["surfaceId"]] = lock
     stored = _Stored(strict)
     for index, entry in enumerate(document.get("observations", ())):
         where = f"observations[{index}]"
@@ -114,7 +142,9 @@ def _read_v2(document: dict[str, Any], strict: bool) -> Manifest:
         with stored.reading(entry):
             _check(entry, "v2Observation", where, "INVALID_OBSERVATION")
             stored.add(entry, where)
-    return Manifest(digests, locks, stored.valid(), stored.invalid, document)
+    return LockFile(
+        digests, locks, stored.valid(), stored.invalid, document, is_readable=version == 3
+    )
 
 
 def _policy(entry: dict[str, Any], where: str) -> Policy:
@@ -136,24 +166,42 @@ def _policy(entry: dict[str, Any], where: str) -> Policy:
     )
 
 
-def _v2_lock(digests: V2Digests, entry: dict[str, Any], policy: Policy, where: str) -> Lock:
-    rows, toolsets = entry["tools"], _toolsets(entry, where, _INVALID)
-    for listed in [[rows[index] for index in each] for each in toolsets] or [rows]:
-        _check_distinct(listed, "nameHash", f"{where}.tools")
-    return Lock(
+def _stored_digests(
+    digests: Digests, entry: dict[str, Any], where: str
+) -> tuple[tuple[ToolList, ...], dict[str, Text]]:
+    tools = tuple(Entry(digests, stored=row) for row in entry["tools"])
+    lists = tuple(
+        tuple(tools[index] for index in indexes) for indexes in _toolsets(entry, where, _INVALID)
+    )
+    parts = {"instructions": tuple(entry.get("instructionParts", ()))}
+    return lists or (tools,), {
+        key: Text(entry[f"{key}Hash"], None, parts.get(key, ()))
+        for key in TEXT_KEYS
+        if f"{key}Hash" in entry
+    }
+
+
+def _salted_lock(
+    digests: Digests,
+    entry: dict[str, Any],
+    where: str,
+    lists: tuple[ToolList, ...],
+    texts: dict[str, Text],
+) -> Surface:
+    for tools in lists:
+        _check_distinct([tool.name or tool.name_hash for tool in tools], "name", f"{where}.tools")
+    return Surface(
         digests,
         _dimensions(entry),
-        policy,
-        rows,
-        {key: entry[f"{key}Hash"] for key in EXTRA_KEYS if f"{key}Hash" in entry},
-        toolsets,
+        _policy(entry, where),
+        lists,
+        texts,
         entry.get("lateTools", False),
         *_times(entry, where, "beganAt", "approvedThrough"),
-        tuple(entry.get("instructionParts", ())),
     )
 
 
-def read_text_entry(entry: dict[str, Any], where: str) -> Observation:
+def _text_entry(entry: dict[str, Any], where: str) -> Observation:
     """The tool text of a stored observation or of approved text, once it fits its schema."""
     return Observation(
         tuple(entry["tools"]),
@@ -181,7 +229,7 @@ def _times(
 
 
 class _Stored:
-    """The manifest's own observations, gathered so that a bad one fails only its surface."""
+    """The file's own observations, gathered so that a bad one fails only its surface."""
 
     def __init__(self, strict: bool) -> None:
         self.invalid: dict[str, str] = {}
@@ -204,7 +252,7 @@ class _Stored:
             raise InvalidInputError(_INVALID, f"{where} repeats a surfaceId; keep one of the two")
         earlier.append(
             replace(
-                read_text_entry(entry, where),
+                _text_entry(entry, where),
                 dimensions=_dimensions(entry),
                 revision=entry.get("deploymentRevision"),
                 recorded_at=recorded_at,
@@ -216,7 +264,7 @@ class _Stored:
 
     def valid(self) -> dict[str, list[Observation]]:
         return {
-            surface_id: sorted(observations, key=lambda each: each.began_at or 0)
+            surface_id: sorted(observations, key=lambda seen: seen.began_at or 0)
             for surface_id, observations in self._observations.items()
             if surface_id not in self.invalid
         }
@@ -235,18 +283,20 @@ def _entries(
         yield where, entry
 
 
-def _v1_lock(entry: dict[str, Any], policy: Policy, where: str) -> Lock:
+def _v1_lock(entry: dict[str, Any], policy: Policy, where: str) -> Surface:
     rows = sorted(entry["tools"], key=lambda row: row["position"])
     if policy.is_ordered and rows and rows[-1]["position"] >= len(rows):
         raise InvalidInputError(
             _INVALID, f"{where} could never conform: number its positions from 0, with no gap"
         )
-    return Lock(V1Digests(), _dimensions(entry), policy, rows)
+    digests = V1Digests()
+    tools = tuple(Entry(digests, stored=row) for row in rows)
+    return Surface(digests, _dimensions(entry), policy, (tools,))
 
 
 def _check_v1_rows(entry: dict[str, Any], where: str) -> None:
     for key in ("nameHash", "position"):
-        _check_distinct(entry["tools"], key, f"{where}.tools")
+        _check_distinct([row[key] for row in entry["tools"]], key, f"{where}.tools")
 
 
 def _check_v1_names(tools: list[dict[str, Any]], where: str) -> None:
@@ -263,8 +313,8 @@ def _check_v1_names(tools: list[dict[str, Any]], where: str) -> None:
             )
 
 
-def _check_distinct(rows: list[dict[str, Any]], key: str, where: str) -> None:
-    if len({row[key] for row in rows}) != len(rows):
+def _check_distinct(values: Sequence[object], key: str, where: str) -> None:
+    if len(set(values)) != len(values):
         raise InvalidInputError(_INVALID, f"{where} repeats a {key}; keep one of the two")
 
 

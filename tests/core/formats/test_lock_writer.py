@@ -4,15 +4,14 @@ import json
 from dataclasses import replace
 
 from pytest_tool_surface.core.canonical import readable
-from pytest_tool_surface.core.formats.manifest import read_manifest
-from pytest_tool_surface.core.formats.manifest_writer import (
+from pytest_tool_surface.core.formats.lock_reader import read_lock_file
+from pytest_tool_surface.core.formats.lock_writer import (
+    lock_document,
     observation_entry,
-    v1_document,
-    v2_document,
+    salted_document,
 )
-from pytest_tool_surface.core.locking import make_lock
-from pytest_tool_surface.core.plan import Manifest, Policy
-from pytest_tool_surface.core.surface.digests import V1Digests
+from pytest_tool_surface.core.formats.v1 import V1Digests
+from pytest_tool_surface.core.surface.model import LockFile, Policy, make_surface
 from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from tests.builders import DIGESTS, DIMENSIONS, lock, tool, v1_manifest, v2_manifest
 
@@ -25,23 +24,27 @@ POLICY = Policy(
 SEGMENT = Observation((tool("a"), tool("b")), "Be brief.", OWNER, "r1", 2000, 1000)
 
 
+def facts(surface):
+    return surface.digests, surface.digest, surface.policy, surface.began_at
+
+
 def written(locks, observations=(), over=None):
-    return v2_document(over or Manifest(DIGESTS), DIGESTS, locks, list(observations))
+    return salted_document(over or LockFile(DIGESTS), DIGESTS, locks, list(observations))
 
 
 def test_a_whole_lock_and_observation_read_back():
-    made = make_lock(SEGMENT, OWNER, POLICY, DIGESTS)
+    made = make_surface(SEGMENT, DIGESTS, OWNER, POLICY)
     assert (made.dimensions, made.policy, made.began_at) == (OWNER, POLICY, 1000)
-    manifest = read_manifest(
+    manifest = read_lock_file(
         readable(written({"a": made}, [observation_entry("a", SEGMENT, OWNER)]))
     )
-    assert (manifest.locks, manifest.observations) == ({"a": made}, {"a": [SEGMENT]})
+    assert (facts(manifest.locks["a"]), manifest.observations) == (facts(made), {"a": [SEGMENT]})
 
 
 def test_segments_read_back_oldest_first():
     log = [replace(SEGMENT, began_at=time) for time in (0, 1, 2)]
     entries = [observation_entry("a", log[index], OWNER) for index in (1, 2, 0)]
-    assert read_manifest(readable(written({}, entries))).observations == {"a": log}
+    assert read_lock_file(readable(written({}, entries))).observations == {"a": log}
 
 
 def test_what_does_not_apply_is_left_out():
@@ -53,7 +56,7 @@ def test_what_does_not_apply_is_left_out():
 
 
 def test_old_surfaces_keep_their_places_and_new_ones_are_sorted():
-    old = read_manifest(json.dumps(v2_manifest({"a": []}) | {"$schema": "m.json"}))
+    old = read_lock_file(json.dumps(v2_manifest({"a": []}) | {"$schema": "m.json"}))
     old = replace(old, locks=dict.fromkeys(["z", "gone", "m"], lock([])))
     document = written(dict.fromkeys("cmbz", lock([])), over=old)
     assert [entry["surfaceId"] for entry in document["approvedSurfaces"]] == list("zmbc")
@@ -80,16 +83,21 @@ def test_version_1_rewrites_only_the_lock_that_changed():
     for entries in (before["approvedSurfaces"], after):
         entries[0]["tools"].reverse()  # Another spelling of the same lock.
     after[1].update(agentScope="owner", permissionMode="full", presentationMode="both")
-    old = read_manifest(json.dumps(before))
-    made = make_lock(SEGMENT, OWNER, old.locks["m"].policy, V1Digests())
-    assert (made.digests.version, made.policy) == (1, old.locks["m"].policy)
-    document = v1_document(old, {"m": made, "z": old.locks["z"]})
+    old = read_lock_file(json.dumps(before))
+    made = make_surface(SEGMENT, V1Digests(), OWNER, old.locks["m"].policy)
+    document = lock_document(old, DIGESTS, {"m": made, "z": old.locks["z"]})
     assert document == {**before, "approvedSurfaces": after}
 
 
 def test_a_version_1_lock_is_carried_into_version_2():
-    old = read_manifest(json.dumps(v1_manifest({"a": SEGMENT.tools})))
-    locks = {"a": make_lock(SEGMENT, Dimensions(), POLICY, old.digests), "b": lock(SEGMENT.tools)}
-    manifest = read_manifest(readable(written(locks, over=old)))
-    assert manifest.version == 2
-    assert manifest.locks == {**locks, "a": replace(old.locks["a"], policy=POLICY)}
+    old = read_lock_file(json.dumps(v1_manifest({"a": SEGMENT.tools})))
+    locks = {
+        "a": make_surface(Observation(SEGMENT.tools), old.digests, Dimensions(), POLICY),
+        "b": lock(SEGMENT.tools),
+    }
+    manifest = read_lock_file(readable(written(locks, over=old)))
+    assert manifest.document["schemaVersion"] == 2
+    assert list(map(facts, manifest.locks.values())) == [
+        facts(replace(old.locks["a"], policy=POLICY)),
+        facts(locks["b"]),
+    ]

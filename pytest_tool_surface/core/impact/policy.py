@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from pytest_tool_surface.core.changes.model import Change
-from pytest_tool_surface.core.changes.sides import Side
-from pytest_tool_surface.core.impact import Assessment, Reason
-from pytest_tool_surface.core.plan import Policy, SurfacePlan
+from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.core.impact.model import Assessment, Reason
+from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.digests import short
-from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, EXTRA_KEYS
+from pytest_tool_surface.core.surface.model import Surface
+from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, TEXT_KEYS
 from pytest_tool_surface.core.surface.secrets import holds_secret
 
 Settings = dict[str, Any]  # By their dotted keys in a plan. A key that is not set is left out.
@@ -23,7 +23,7 @@ def _is_unset(old: Any, new: Any) -> bool:
 
 
 def _shrinks(old: Any, new: Any) -> bool:
-    return all(each in (old or ()) for each in new or ())
+    return all(item in (old or ()) for item in new or ())
 
 
 def _grows(old: Any, new: Any) -> bool:
@@ -65,34 +65,34 @@ _TIGHTENS: Mapping[str, Callable[[Any, Any], bool]] = {
     "source.allowHosts": _shrinks,
     "source.allowPresets": lambda _, new: not new,
     "source.unfollowed": _shrinks,
-    "lockVersion": _rises,
+    "coversAllFields": lambda _, new: new is True,
     "allowEmpty": _is_unset,
     "approvedText": lambda _, new: new is not None,
     "xfail": _excuses_less,
 }
 
 
-def policy_settings(side: Side, policy: Policy, names: Mapping[str, str]) -> Settings:
+def policy_settings(surface: Surface, names: Mapping[str, str]) -> Settings:
     """`names` gives the tools of `allowExamples`, which a lock keeps as name hashes."""
-    digests = side.lock.digests
-    known = {**names, **{digests.name(f"<{key}>"): f"<{key}>" for key in EXTRA_KEYS}}
+    digests, policy = surface.digests, surface.policy
+    known = {**names, **{digests.name(f"<{key}>"): f"<{key}>" for key in TEXT_KEYS}}
     groups = {
         "policy": policy.settings,
         "rules": policy.rules,
         "normalize": policy.normalize,
         "source": policy.source,
     }
-    settings: Settings = dict(zip(DIMENSION_KEYS, side.lock.dimensions, strict=True))
+    settings: Settings = dict(zip(DIMENSION_KEYS, surface.dimensions, strict=True))
     for group, members in groups.items():
         settings |= {f"{group}.{key}": value for key, value in members.items()}
-    if examples := sorted(known.get(each) or f"#{short(each)}" for each in policy.allow_examples):
+    if examples := sorted(known.get(name) or f"#{short(name)}" for name in policy.allow_examples):
         settings["allowExamples"] = examples
     return settings
 
 
-def plan_settings(planned: SurfacePlan, approved_text: str | None) -> Settings:
+def plan_settings(planned: SurfacePlan, commits_text: bool) -> Settings:
     """What only a plan holds, so that no lock shows a change to it."""
-    settings = {"allowEmpty": planned.allow_empty, "approvedText": approved_text}
+    settings = {"allowEmpty": planned.allow_empty, "approvedText": commits_text}
     stated: Settings = {key: value for key, value in settings.items() if value}
     if xfail := planned.xfail:
         limits = {

@@ -1,0 +1,221 @@
+"""What a `Diff` means: each of its differences, with its text and its impact."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pytest_tool_surface.core.canonical import canonical
+from pytest_tool_surface.core.compare.diff import Diff, Difference, Move
+from pytest_tool_surface.core.impact.change import WITHHELD, Change, Kind, no_text, surface_change
+from pytest_tool_surface.core.impact.hints import can_write
+from pytest_tool_surface.core.impact.model import Assessment, Reason
+from pytest_tool_surface.core.impact.policy import policy_changes, policy_settings
+from pytest_tool_surface.core.impact.renames import find_renames
+from pytest_tool_surface.core.impact.texts import text_change
+from pytest_tool_surface.core.impact.tools import assess
+from pytest_tool_surface.core.surface.digests import short
+from pytest_tool_surface.core.surface.facets import normalize_required
+from pytest_tool_surface.core.surface.model import Entry, Surface
+from pytest_tool_surface.core.surface.normalize import normalize_tool
+from pytest_tool_surface.core.surface.observation import Tool
+
+_REORDERED = "parameter-order-changed"
+_NEEDS_NO_TEXT = {"order-changed", "toolset-changed", _REORDERED}
+_NORMALIZATIONS = (("dedent",), ("sortLists",), ("dedent", "sortLists"))
+_NAMED_MEMBERS = 3
+_KINDS = ("renamed", "removed", "added", "changed")
+
+# With the keys of `normalize` that would remove the change.
+_Assessed = tuple[Assessment, tuple[str, ...]]
+
+
+class Assessor:
+    """It assesses each pair of definitions once, because surfaces usually share their changes."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[bytes, bytes], _Assessed] = {}
+
+    def run_changes(self, diff: Diff) -> list[Change]:
+        """As a run sees them: a surface with no lock is one finding, and a missing one has none."""
+        if diff.new is None or diff.old is not None:
+            return self.changes(diff) if diff.new else []
+        listed = (
+            replace(change, categories=("unexpected-surface",)) for change in self.changes(diff)
+        )
+        return [surface_change("unexpected-surface", "compatible", "The surface is new."), *listed]
+
+    def changes(self, diff: Diff) -> list[Change]:
+        """Both sides of `diff` must be fit to show, as `with_text` leaves them."""
+        about_tools = [found for found in diff.differences if found.old or found.new]
+        versions = Counter(entry.name_hash for entry in diff.new.tools) if diff.new else Counter()
+        changes = [self._change(diff, found, versions) for found in _with_renames(about_tools)]
+        changes.sort(key=lambda change: _KINDS.index(change.kind))
+        for found in diff.differences:
+            if found.name_hash and not (found.old or found.new):
+                changes.append(text_change(diff, found))
+            elif found.name_hash is None and diff.old and diff.new:
+                tools = (*diff.old.tools, *diff.new.tools)
+                names = {entry.name_hash: entry.name for entry in tools if entry.name}
+                old, new = (policy_settings(side, names) for side in (diff.old, diff.new))
+                changes += policy_changes(old, new, found.categories)
+        return changes
+
+    def _change(self, diff: Diff, found: Difference, versions: Counter[str]) -> Change:
+        old, new = found.old, found.new
+        entries = [entry for entry in (old, new) if entry]
+        kind: Kind = "changed" if old and new else "added" if new else "removed"
+        if entries[0].name_hash != entries[-1].name_hash:
+            kind = "renamed"
+        assessment, normalized_by, lacks_text = Assessment(), tuple[str, ...](), False
+        if any(entry.withheld for entry in entries):
+            assessment, old, new = Assessment([Reason("unknown", "", WITHHELD)]), None, None
+        elif not _NEEDS_NO_TEXT.issuperset(found.categories):
+            lacks_text = not all(entry.definition for entry in entries)
+            if lacks_text:
+                assessment = Assessment([_without_text(old, new)])
+            else:
+                assessment, normalized_by = self._assess(old, new)
+        reasons = [*assessment.reasons, *_more_reasons(diff, found)]
+        if assessment.reasons and new and diff.new and diff.new.lists[1:]:
+            reasons += _placement(diff.new, found, versions[new.name_hash], assessment.worst)
+        # The text is the same under any salt, so surfaces of several lock files can share a change.
+        content = [entry.json or entry.row["schemaHash"] for entry in entries]
+        return Change(
+            kind,
+            entries[-1].name or entries[0].label,
+            found.categories,
+            Assessment(reasons, lambda: assessment.example),
+            old=old.definition if old else None,
+            new=new.definition if new else None,
+            content=(
+                *content,
+                repr(new.definition) if new and _REORDERED in found.categories else "",
+            ),
+            name_hashes=tuple(dict.fromkeys(entry.name_hash for entry in entries)),
+            renamed_from=entries[0].label if kind == "renamed" else None,
+            lacks_text=lacks_text,
+            knows_order=all(entry.knows_order for entry in entries),
+            normalized_by=normalized_by,
+        )
+
+    def _assess(self, old: Entry | None, new: Entry | None) -> _Assessed:
+        key = old.json if old else b"", new.json if new else b""
+        if key not in self._known:
+            before, after = old.definition if old else None, new.definition if new else None
+            # Parameter order is the Diff's to find, since a formatter may have sorted either text.
+            assessment = assess(_ordered_like(before, after), after)
+            may_be_noise = key[0] != key[1] and _unspaced_length(key[0]) == _unspaced_length(key[1])
+            options = _normalization(before, after) if before and after and may_be_noise else ()
+            self._known[key] = assessment, options
+        return self._known[key]
+
+
+def _with_renames(differences: Sequence[Difference]) -> list[Difference]:
+    """A removed tool and an added one that is much like it are shown as one change."""
+    removed = {id(d.old.definition): d for d in differences if d.old and not d.new}
+    added = {id(d.new.definition): d for d in differences if d.new and not d.old}
+    gone = [d.old.definition for d in removed.values() if d.old and d.old.definition]
+    came = [d.new.definition for d in added.values() if d.new and d.new.definition]
+    renames, merged = [], set[int]()
+    for before, after in find_renames(gone, came):
+        old, new = removed[id(before)], added[id(after)]
+        renames.append(new._replace(categories=new.categories + old.categories, old=old.old))
+        merged |= {id(old), id(new)}
+    return renames + [found for found in differences if id(found) not in merged]
+
+
+def _without_text(old: Entry | None, new: Entry | None) -> Reason:
+    if new is None:
+        return Reason("breaking", "", "The tool was removed.")
+    if old is None:
+        digest = short(new.row["schemaHash"])
+        return Reason(
+            "unknown", "", f"The tool is new (digest {digest}), and there is no text for it."
+        )
+    return Reason("unknown", "", no_text(old.row["schemaHash"], new.row["schemaHash"]))
+
+
+def _more_reasons(diff: Diff, found: Difference) -> Iterator[Reason]:
+    """What the two definitions alone do not show."""
+    if _REORDERED in found.categories:
+        yield Reason("cosmetic", "inputSchema", "The parameters are in a different order.")
+    for move in found.moves:
+        assert diff.old and diff.new
+        yield _describe_move(diff.old, diff.new, move)
+    if "unlocked-fields" in found.categories and found.new:
+        tool = found.new.definition or {}
+        fields = sorted(tool.keys() - found.new.digests.covered(tool).keys())
+        what = ", ".join(f"`{name}`" for name in fields) or "all of this definition"
+        text = f"A version 1 lock does not cover {what}, so the old value is not known."
+        yield Reason("unknown", "", text)
+
+
+def _describe_move(old: Surface, new: Surface, move: Move) -> Reason:
+    (before, after), entry = move.lists, move.entry
+    if move.kind == "moved" and (old.lists[1:] or new.lists[1:]):
+        return Reason("cosmetic", "", "The tool moved within one of the lists.")
+    if move.kind == "moved":
+        was, now = (
+            [tool.name_hash for tool in side.tools].index(entry.name_hash) for side in (old, new)
+        )
+        return Reason(
+            "cosmetic", "", f"The tool moved from position {was + 1} to position {now + 1}."
+        )
+    where = (
+        _list_label(old, before)
+        if before is not None
+        else f"the new {_list_label(new, after or 0)}"
+    )
+    if move.kind == "left":
+        return Reason("breaking", "", f"The tool left {where}.")
+    impact = "unknown"
+    if entry.definition:
+        impact = "escalation" if can_write(entry.definition) else "compatible"
+    return Reason(impact, "", f"The tool joined {where}.")
+
+
+def _placement(surface: Surface, found: Difference, versions: int, impact: str) -> list[Reason]:
+    """Which of several lists a new or changed definition is in."""
+    if versions == 1 and found.old:
+        return []
+    holding = (index for index, tools in enumerate(surface.lists) if found.new in tools)
+    where = " and ".join(_list_label(surface, index) for index in holding)
+    if versions == 1:
+        return [Reason(impact, "", f"It is in {where}.")]
+    return [
+        Reason(impact, "", f"This name has {versions} definitions, and this is the one in {where}.")
+    ]
+
+
+def _list_label(surface: Surface, index: int) -> str:
+    """A list has no name, so it is given by its number and its first few tools."""
+    tools = surface.lists[index]
+    names = [f"`{entry.label}`" for entry in tools[:_NAMED_MEMBERS]]
+    more = f" and {len(tools) - len(names)} more" if len(tools) > len(names) else ""
+    return f"list {index + 1}, which has {', '.join(names) or 'no tools'}{more}"
+
+
+def _ordered_like(value: Any, model: Any) -> Any:
+    if type(value) is dict and type(model) is dict:
+        shared = {
+            key: _ordered_like(value[key], member) if type(member) in (dict, list) else value[key]
+            for key, member in model.items()
+            if key in value
+        }
+        return shared if len(shared) == len(value) else {**shared, **value, **shared}
+    if type(value) is list and type(model) is list and len(value) == len(model):
+        return list(map(_ordered_like, value, model))
+    return value
+
+
+def _unspaced_length(text: bytes) -> int:
+    """Neither indentation nor order changes it, so it rules most changes out quickly."""
+    return len(text) - text.count(b" ") - 2 * (text.count(b"\\n") + text.count(b"\\t"))
+
+
+def _normalization(old: Tool, new: Tool) -> tuple[str, ...]:
+    def normalized(tool: Tool, keys: tuple[str, ...]) -> bytes:
+        return canonical(normalize_required(normalize_tool(tool, dict.fromkeys(keys, True)))[0])
+
+    return next((k for k in _NORMALIZATIONS if normalized(old, k) == normalized(new, k)), ())

@@ -1,0 +1,244 @@
+"""A surface, in the one form that a lock file and an observation both take to be compared."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+from pytest_tool_surface.core.canonical import canonical
+from pytest_tool_surface.core.surface.digests import Digests, Row, exact_bytes, short
+from pytest_tool_surface.core.surface.normalize import normalize
+from pytest_tool_surface.core.surface.observation import (
+    TEXT_KEYS,
+    Dimensions,
+    Observation,
+    Tool,
+    split_instructions,
+)
+
+DEFAULT_SETTINGS: Mapping[str, Any] = {"requireStableOrder": True}
+
+
+class Policy(NamedTuple):
+    """What a surface is held to besides its tools. Whatever loosens a check is approved here."""
+
+    settings: Mapping[str, Any] = DEFAULT_SETTINGS  # What the files call `policy`.
+    rules: Mapping[str, Any] = {}
+    allow_examples: tuple[str, ...] = ()  # Name hashes.
+    normalize: Mapping[str, Any] = {}
+    source: Mapping[str, Any] = {}  # Its `kind`, and the options that decide what it can see.
+
+    @property
+    def is_ordered(self) -> bool:
+        return bool(self.settings["requireStableOrder"])
+
+
+@dataclass(repr=False, eq=False)
+class Entry:
+    """One tool of a surface: its definition, the digests that a private lock stored, or both.
+
+    Stored digests are the truth. Otherwise they are made from the definition when first needed.
+    """
+
+    digests: Digests
+    definition: Tool | None = None
+    stored: Row | None = None
+    known_name: str | None = None  # Text can give the name although its definition is another.
+    withheld: bool = False  # The definition was removed, because it holds a credential.
+
+    @cached_property
+    def _hashed(self) -> tuple[Row, bytes]:
+        assert self.definition is not None
+        return self.digests.hash(self.definition)
+
+    @property
+    def row(self) -> Row:
+        return self.stored or self._hashed[0]
+
+    @property
+    def full_row(self) -> Row:
+        """With the digest of each facet, as a private lock stores it."""
+        return self.stored or self.digests.with_facets(self.row, self.definition or {})
+
+    @property
+    def name_hash(self) -> str:
+        return self.row["nameHash"]
+
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """Equal for two entries of one lock file exactly if a model reads the same in both."""
+        row = self.row
+        return row["schemaHash"], row.get("parameterOrder") or row.get("unlocked")
+
+    @property
+    def json(self) -> bytes:
+        """The definition as compact JSON, or nothing if it is not known."""
+        return self._hashed[1] if self.definition else b""
+
+    @property
+    def name(self) -> str | None:
+        return self.definition["name"] if self.definition else self.known_name
+
+    @property
+    def label(self) -> str:
+        return self.name or f"#{short(self.name_hash)}"
+
+    @property
+    def knows_order(self) -> bool:
+        """False if a formatter has sorted the parameters of the text that was found for it."""
+        if self.definition is None or self.stored is None:
+            return self.definition is not None
+        return self._hashed[0].get("parameterOrder") == self.stored.get("parameterOrder")
+
+
+class Text(NamedTuple):
+    """What is locked outside the lists: a surface's instructions, prompts or resources."""
+
+    digest: str
+    value: Any = None  # None if only the digest is known.
+    # The digest of each, if the instructions are several system prompts. A request has just one.
+    parts: tuple[str, ...] = ()
+    withheld: bool = False  # As for a tool.
+
+
+ToolList = tuple[Entry, ...]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Surface:
+    digests: Digests
+    dimensions: Dimensions
+    policy: Policy
+    # At least one. Lists share the entry of a definition, and may define one name differently.
+    lists: tuple[ToolList, ...]
+    texts: Mapping[str, Text] = field(default_factory=dict)  # By their keys in the files.
+    late_tools: bool = False  # Some arrived late at approval, so a check must wait for them.
+    # As in the observation that was approved. Only its source reads them.
+    began_at: int | None = None
+    seen_through: int | None = None
+
+    @cached_property
+    def tools(self) -> ToolList:
+        """Each entry, in order of first appearance."""
+        return tuple(dict.fromkeys(chain(*self.lists))) if self.lists[1:] else self.lists[0]
+
+    @property
+    def toolsets(self) -> tuple[tuple[int, ...], ...]:
+        """The lists as indexes into `tools`, if there is more than one."""
+        if not self.lists[1:]:
+            return ()
+        indexes = {entry: index for index, entry in enumerate(self.tools)}
+        return tuple(tuple(map(indexes.__getitem__, listed)) for listed in self.lists)
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for a lock and for an observation that is identical to it."""
+        hashes = {key: text.digest for key, text in self.texts.items()}
+        lines = [" ".join([*self.dimensions, hashes.get("instructions", "")])]
+        for entry in self.tools:
+            schema_hash, rest = entry.identity
+            lines.append(f"{entry.name_hash} {schema_hash} {rest or ''}")
+        lines += [f"{key} {hashes[key]}" for key in TEXT_KEYS[1:] if key in hashes]
+        lines += [" ".join(["toolset", *map(str, indexes)]) for indexes in self.toolsets]
+        return self.digests.of("surface", "\n".join(lines).encode())
+
+    @property
+    def has_text(self) -> bool:
+        """Whether every definition and text is known, apart from the order of parameters."""
+        return all(entry.definition for entry in self.tools) and all(
+            text.value for text in self.texts.values()
+        )
+
+    @property
+    def definitions(self) -> list[Tool]:
+        """Those that are known."""
+        return [entry.definition for entry in self.tools if entry.definition]
+
+    @property
+    def text_values(self) -> dict[str, Any]:
+        """Those that are known."""
+        return {key: text.value for key, text in self.texts.items() if text.value}
+
+    def map_tools(self, change: Callable[[Entry], Entry]) -> "Surface":
+        changed = {entry: change(entry) for entry in self.tools}
+        lists = tuple(tuple(map(changed.__getitem__, listed)) for listed in self.lists)
+        return replace(self, lists=lists)
+
+    def with_digests(self, digests: Digests) -> "Surface":
+        """As a lock file with another salt would hold it. All its text must be known."""
+        rehashed = self.map_tools(lambda entry: Entry(digests, entry.definition))
+        return replace(rehashed, digests=digests, texts=hash_texts(self.text_values, digests))
+
+
+@dataclass(frozen=True, repr=False)
+class LockFile:
+    digests: Digests
+    locks: Mapping[str, Surface] = field(default_factory=dict)
+    # Oldest first. Only harness logs give a surface more than one.
+    observations: Mapping[str, list[Observation]] = field(default_factory=dict)
+    # Why a surface's stored observation is unusable, which is no reason to fail the others.
+    invalid: Mapping[str, str] = field(default_factory=dict)
+    document: Mapping[str, Any] = field(default_factory=dict)  # Only `formats` reads it.
+    # What its own observations must be of, and when their age is judged, if the file says so.
+    revision: str | None = None
+    evaluation_time: int | None = None
+    is_readable: bool = False  # It holds definitions, wherever they are known.
+
+    @property
+    def surface_ids(self) -> list[str]:
+        return list({**self.locks, **self.observations, **self.invalid})
+
+    def digests_of(self, surface_id: str) -> Digests:
+        """A surface keeps its kind of digests until it is approved again."""
+        lock = self.locks.get(surface_id)
+        return lock.digests if lock else self.digests
+
+
+def make_surface(
+    observation: Observation,
+    digests: Digests,
+    dimensions: Dimensions,
+    policy: Policy,
+    lock: Surface | None = None,
+) -> Surface:
+    """An observation as it is compared with `lock`, whose approved normalization then applies."""
+    observation = normalize(observation, (lock.policy if lock else policy).normalize, digests.memo)
+    approved = {entry.name: entry for entry in lock.tools if not entry.stored} if lock else {}
+
+    def entry_of(tool: Tool) -> Entry:
+        entry = approved.get(tool["name"])
+        is_same = entry and exact_bytes(entry.definition) == exact_bytes(tool)
+        return entry if entry and is_same else Entry(digests, tool)
+
+    entries = tuple(map(entry_of, observation.tools))
+    lists = [[entries[index] for index in indexes] for indexes in observation.toolsets]
+    return Surface(
+        digests,
+        dimensions,
+        policy,
+        distinct_lists(lists) if lists else (entries,),
+        hash_texts(observation.texts, digests),
+        observation.arrived_late,
+        observation.began_at,
+        observation.seen_through,
+    )
+
+
+def distinct_lists(lists: Iterable[Iterable[Entry]]) -> tuple[ToolList, ...]:
+    """Each list once, with one entry for each definition."""
+    shared: dict[object, Entry] = {}
+    merged = (tuple(shared.setdefault(tool.identity, tool) for tool in tools) for tools in lists)
+    return tuple(dict.fromkeys(merged)) or ((),)
+
+
+def hash_texts(values: Mapping[str, Any], digests: Digests) -> dict[str, Text]:
+    texts = {}
+    for key, value in values.items():
+        if isinstance(value, str):
+            parts = [digests.of(key, canonical(part)) for part in split_instructions(value)]
+            digest = digests.of(key, canonical(value))
+            texts[key] = Text(digest, value, tuple(parts) if parts[1:] else ())
+        else:  # Prompts and resources are chosen by name, so their order is not locked.
+            texts[key] = Text(digests.of(key, b"\n".join(sorted(map(canonical, value)))), value)
+    return texts
