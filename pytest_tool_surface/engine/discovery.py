@@ -9,7 +9,7 @@ from pytest_tool_surface.core.errors import SourceError, SurfaceError
 from pytest_tool_surface.core.surface.digests import sha256
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.system.files import replace_file, writing
-from pytest_tool_surface.system.mutex import file_mutex
+from pytest_tool_surface.system.state import file_mutex
 
 Logged = dict[str, list[Observation]]  # The log segments of each surface.
 

@@ -22,7 +22,7 @@ from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import locate
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from pytest_tool_surface.system.files import read_file, replace_file, writing
-from pytest_tool_surface.system.state import make_state_folder
+from pytest_tool_surface.system.state import file_mutex, make_state_folder
 
 # Given a path and what to call the file, its bytes, or None if there is no such file.
 ReadFile = Callable[[Path, str], bytes | None]
@@ -128,8 +128,6 @@ def read_surface_set(path: Path, read: ReadFile) -> SurfaceSet:
 
 def write_lock_file(surfaces: SurfaceSet, document: Mapping[str, Any]) -> None:
     """Raises `SurfaceError`, also if the file has changed since it was read."""
-    from pytest_tool_surface.system.mutex import file_mutex
-
     path, data = surfaces.path, readable(document, surfaces.style)
     read_lock_file(data)  # Never write what could not be read back, such as too large a file.
     mutex = make_state_folder("mutexes") / sha256(utf8(str(path.resolve())))

@@ -1,7 +1,9 @@
-"""The user's own folder for our state, outside every source tree."""
+"""The user's own folder for our state, outside every source tree, and the mutex that guards it."""
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
@@ -31,3 +33,19 @@ def make_state_folder(name: str) -> Path:
             "a writable folder, and run again",
         ) from None
     return folder
+
+
+@contextmanager
+def file_mutex(path: Path) -> Iterator[None]:
+    """Between processes and threads; it is released when its holder dies. Raises `OSError`."""
+    with path.open("ab") as file:
+        if sys.platform == "win32":
+            from pytest_tool_surface.system.windows import exclusive_lock
+
+            with exclusive_lock(file.fileno()):
+                yield
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield

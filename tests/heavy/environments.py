@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pytest_tool_surface.system.mutex import file_mutex
+from pytest_tool_surface.system.state import file_mutex
 
 CHECKOUT = Path(__file__).parents[2]
 _AT_START = dict(os.environ)  # Tests set proxies and homes that are not meant for the installer.

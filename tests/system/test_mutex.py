@@ -3,11 +3,11 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from pytest_tool_surface.system.mutex import file_mutex
+from pytest_tool_surface.system.state import file_mutex
 
 HOLDER = """
 import pathlib, sys
-from pytest_tool_surface.system.mutex import file_mutex
+from pytest_tool_surface.system.state import file_mutex
 with file_mutex(pathlib.Path(sys.argv[1])):
     print(flush=True)
     sys.stdin.read()

@@ -70,7 +70,8 @@ class DefinitionReader:
     """Surfaces share the entry of a definition, so that it is hashed once."""
 
     def __init__(self, document: Mapping[str, Any], digests: Digests) -> None:
-        self._values, self._orders = document["definitions"], document["parameterOrder"]
+        self._values = document.get("definitions", {})
+        self._orders = document.get("parameterOrder", {})
         self._digests = digests
         self._entries: dict[str, Entry] = {}
 

@@ -118,7 +118,7 @@ def _read_v1(document: dict[str, Any], strict: bool) -> LockFile:
 def _read_salted(document: dict[str, Any], strict: bool) -> LockFile:
     """Versions 2 and 3. A surface may still be in the form of an earlier version."""
     version = document["schemaVersion"]
-    _check(document, f"v{version}Manifest", "", _INVALID)
+    _check(document, "v2Manifest", "", _INVALID)
     digests = Digests(bytes.fromhex(document["salt"].removeprefix("random:")))
     definitions = DefinitionReader(document, digests) if version == 3 else None
     locks = {}

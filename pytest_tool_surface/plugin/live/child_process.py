@@ -20,8 +20,8 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.engine.results import Capture
 from pytest_tool_surface.plugin.live.item import LiveItem
 from pytest_tool_surface.plugin.run import RUN
-from pytest_tool_surface.system.mutex import file_mutex
 from pytest_tool_surface.system.process import OutputTail, captured_process, interrupt
+from pytest_tool_surface.system.state import file_mutex
 
 REQUEST, ANSWERS = "request.json", "answers.pickle"
 _TEARDOWN_SECONDS = 10
