@@ -67,10 +67,6 @@ class Observation:
         return self.parts[-1] if self.parts else self
 
     @property
-    def lists(self) -> tuple[tuple[int, ...], ...]:
-        return self.toolsets or (tuple(range(len(self.tools))),)
-
-    @property
     def texts(self) -> dict[str, Any]:
         """What is locked besides the tools, under its key in the files. Empty ones are left out."""
         return {key: value for key in TEXT_KEYS if (value := getattr(self, key))}
