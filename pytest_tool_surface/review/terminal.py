@@ -129,7 +129,7 @@ def _definition(card: Card) -> Iterator[Line]:
     """All of it is new, so no part is marked as added."""
     for edit in card.major_edits:
         if (edit.path, edit.new) not in _IMPLIED:
-            text = _visible(collapse_blanks(edit.new or ""))
+            text = reveal(collapse_blanks(edit.new or ""), code_point)
             yield [("gap", f"    {one_line(edit.path)}: "), ("same", text)]
 
 
@@ -162,7 +162,7 @@ def _card(card: Card, where: str) -> Iterator[Line]:
 def _edit(edit: Edit) -> Line:
     line = [("same", f"    {one_line(edit.path)}{' (now)' * (edit.form == 'current')}: ")]
     for kind, text in edit.segments():
-        shown = _visible(collapse_blanks(text))
+        shown = reveal(collapse_blanks(text), code_point)
         line.append(
             (
                 kind,
@@ -182,10 +182,6 @@ def _note(note: Note, where: str) -> Iterator[Line | str]:
 def _name(name: str) -> str:
     """An unusual name is quoted. A CI system takes a line that begins with `::` for a command."""
     return one_line(name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False))
-
-
-def _visible(text: str) -> str:
-    return text if text.isascii() and text.isprintable() else reveal(text, code_point)
 
 
 def _wrap(segments: Line, width: int, gutter: str) -> Iterator[Line]:
