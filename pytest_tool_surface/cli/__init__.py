@@ -17,6 +17,7 @@ from pytest_tool_surface.core.errors import InvalidInputError, as_ours
 COMMANDS = {
     "init": "write a plan for an MCP server, an agent, a saved list or harness logs",
     "diff": "review what changed in the locks since a git revision",
+    "guard": "hold a stdio MCP server to its lock while a host runs it",
     "inspect": "print a manifest's counts and digests",
     "verify": "judge a manifest's own observations, offline, and write the report",
     "record": "write a lock and fresh observations as one manifest",

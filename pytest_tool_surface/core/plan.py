@@ -9,7 +9,7 @@ from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.model import DEFAULT_SETTINGS, Policy, Surface
 from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, Dimensions, Observation
 
-_UNLOCKED_OPTIONS = ("cwd", "env", "headers", "timeout", "via")
+_UNLOCKED_OPTIONS = ("cwd", "env", "headers", "replies", "timeout", "via")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Approval: decided surface by surface in memory, and then written once."""
 
 from collections import ChainMap, Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -162,7 +162,8 @@ class Approval:
         self._approved[surface_id] = _Approved(
             accepted, None if self._old.digests.covers_all else upgraded
         )
-        return Decision(verdict, reason, accepted, _warnings(lock) if accepted.findings else ())
+        warnings = (*_warnings(lock, result.diff.old), *latest.notes) if accepted.findings else ()
+        return Decision(verdict, reason, accepted, warnings)
 
     def _new_lock(self, result: Result, observation: Observation) -> Surface:
         planned, digests = result.planned, self._surfaces.new_digests
@@ -309,7 +310,7 @@ def _refusal(
             f"{len(transient)} of the tools in the newest session came and went; start a new "
             "session and approve that, or accept them with --surface-approve-tool=GLOB",
         )
-    if delegating := unfollowed(result.surface_id, latest.tools, result.surfaces.plan):
+    if delegating := unfollowed(result.surface_id, latest, result.surfaces.plan):
         return Decision(
             verdict,
             f"no surface follows {len(delegating)} of its tools that delegate to another agent; "
@@ -318,11 +319,9 @@ def _refusal(
     return None
 
 
-def _warnings(lock: Surface) -> tuple[str, ...]:
-    """What would make a provider reject a request, with tools given by their name digests."""
-    warnings = []
-    for message, names in surface_warnings(lock).items():
-        digests = [short(lock.digests.name(name)) for name in names]
+def _warnings(lock: Surface, old: Surface | None) -> Iterator[str]:
+    """What a host or a provider would not take, with tools given by their name digests."""
+    for warning in surface_warnings(lock, old):
+        digests = {short(lock.digests.name(name)) for name, _ in warning.places}
         tools = f" ({len(digests)} of the tools, such as {min(digests)})" if digests else ""
-        warnings.append(message + tools)
-    return tuple(warnings)
+        yield warning.message + tools

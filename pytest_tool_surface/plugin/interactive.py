@@ -82,8 +82,10 @@ class InteractiveReview:
         writer.line()
         writer.sep("-", f"{manifest}::{result.surface_id}", bold=True)
         writer.line(listing(result.verdict.categories))
-        for warning in surface_warnings(result.diff.new) if result.diff.new else ():
-            writer.line(f"warning: {warning}", yellow=True)
+        for warning in (
+            surface_warnings(result.diff.new, result.diff.old) if result.diff.new else ()
+        ):
+            writer.line(f"warning: {warning.message}", yellow=True)
 
     def _ask_whole(self, result: Result, changes: Sequence[Change]) -> bool:
         self._show(changes)

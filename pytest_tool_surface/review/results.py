@@ -171,6 +171,8 @@ def _notes(
     added = {change.tool for change in changes if change.kind == "added"}
     if transient := tuple(name for name in seen.transient_tools if name in added):
         yield Note("These tools came and went, or only an older session shows them.", transient)
-    if entries := plan_entries(result.surface_id, surface.definitions, result.surfaces.plan):
+    yield from map(Note, seen.notes)
+    shown = replace(seen, tools=tuple(surface.definitions), toolsets=())
+    if entries := plan_entries(result.surface_id, shown, result.surfaces.plan):
         text = "Add these under `surfaces` in the plan, to lock the agents that it delegates to."
         yield Note(text, (), mask_credentials(entries))

@@ -7,7 +7,7 @@ from pytest_tool_surface.core.compare.diff import compare
 from pytest_tool_surface.core.formats.definitions import can_be_written
 from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.impact.change import Change, surface_change
-from pytest_tool_surface.core.impact.provider_limits import surface_warnings
+from pytest_tool_surface.core.impact.provider_limits import SurfaceWarning, surface_warnings
 from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.review.model import Note, Problem, Size, Status, SurfaceReview
 
@@ -19,15 +19,20 @@ _SAME_SURFACE = 0.5  # The share of their tool names that two versions of a surf
 def surface_review(
     key: Key, status: Status, old: Surface | None, new: Surface | None, changes: Sequence[Change]
 ) -> SurfaceReview:
-    warnings = surface_warnings(new) if new else {}
+    warnings = surface_warnings(new, old) if new else []
     return SurfaceReview(
         *key,
         status,
         changes,
-        notes=[Note(message, tuple(names)) for message, names in warnings.items()],
+        notes=list(map(_note, warnings)),
         tools=[entry.label for entry in new.tools] if new else (),
         sizes=(_size(old), _size(new)),
     )
+
+
+def _note(warning: SurfaceWarning) -> Note:
+    places = (f"{name}: {place}" if place else name for name, place in warning.places)
+    return Note(f"{warning.message} {warning.fix}".strip(), tuple(places))
 
 
 def _size(surface: Surface | None) -> Size:

@@ -6,17 +6,19 @@ Each module is imported when it is used, so that a file source waits for none of
 from pytest_tool_surface.core.plan import SourceType
 
 _PROGRAM = ("cwd", "env", "timeout")
-_MCP = ("capabilities", "waitForChanges")
+_MCP = ("capabilities", "waitForChanges", "protocol")
 
 SOURCE_TYPES = {
     source_type.kind: source_type
     for source_type in (
-        SourceType("file", "saved.file", options=("allowPresets",), includes=("systemPrompt",)),
+        SourceType(
+            "file", "saved.file", options=("allowPresets", "at"), includes=("systemPrompt",)
+        ),
         SourceType(
             "fixture",
             "fixture",
             live=True,
-            options=("allowPresets", "capabilities"),
+            options=("allowPresets", "capabilities", "unfollowed"),
             includes=("prompts", "resources", "systemPrompt"),
         ),
         SourceType(
@@ -33,7 +35,15 @@ SOURCE_TYPES = {
             "agent.command",
             live=True,
             runs_program=True,
-            options=(*_PROGRAM, "stopAfter", "allowHosts", "allowPresets", "via", "unfollowed"),
+            options=(
+                *_PROGRAM,
+                "stopAfter",
+                "allowHosts",
+                "allowPresets",
+                "via",
+                "unfollowed",
+                "replies",
+            ),
             includes=("systemPrompt",),
         ),
         SourceType("dsh", "dsh"),

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pytest_tool_surface.core.formats.plan import read_plan
 from pytest_tool_surface.core.placeholders import expand
+from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.agent.delegation import plan_entries, unfollowed
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 
@@ -26,12 +27,14 @@ def plan_of(text):
 
 
 def left(tools, text=TRIAGE, surface_id="triage"):
-    return [each["name"] for each in unfollowed(surface_id, tools, plan_of(text))]
+    return [
+        each["name"] for each in unfollowed(surface_id, Observation(tuple(tools)), plan_of(text))
+    ]
 
 
 def pasted(tools, text=TRIAGE, surface_id="triage"):
     """The sources that the suggested YAML adds. It must leave nothing unfollowed."""
-    entries = plan_entries(surface_id, tools, plan_of(text))
+    entries = plan_entries(surface_id, Observation(tuple(tools)), plan_of(text))
     assert all(line.isascii() and line.isprintable() for line in entries.split("\n"))
     assert left(tools, text + entries, surface_id) == []
     before, after = plan_of(text).surfaces, plan_of(text + entries).surfaces
@@ -151,6 +154,8 @@ def test_free_text_targets_are_suggested_from_the_description(description, expec
 def test_tool_text_stays_text(text):
     [source] = pasted([transfer(text)]).values()
     assert expand(source.options["via"][0]["with"]["agent_name"], {}) == text
-    excuse = plan_entries("triage", [transfer(text)], plan_of(TRIAGE)).rpartition("#   ")[2]
+    excuse = plan_entries("triage", Observation((transfer(text),)), plan_of(TRIAGE)).rpartition(
+        "#   "
+    )[2]
     excusing = f"surfaces:\n  triage:\n    source:\n      command: [x]\n      {excuse}"
     assert left([transfer(text)], excusing) == []

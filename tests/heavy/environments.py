@@ -45,3 +45,30 @@ def environment(*requirements, python=None):
             uv("pip", "install", "--compile-bytecode", "--python", folder, *requirements)
             (folder / "ready").touch()
     return folder / "bin"
+
+
+CODING_AGENTS = {
+    "claude": "@anthropic-ai/claude-code@2.1.358",
+    "codex": "@openai/codex@0.177.4",
+    "gemini": "@google/gemini-cli@0.72.0",
+}
+
+
+def npm_programs(*packages):
+    """The folder with the programs of these npm packages. It is kept for later runs."""
+    key = hashlib.sha256(repr(packages).encode()).hexdigest()[:16]
+    folder = Path(tempfile.gettempdir(), f"tool-surface-test-environments-{os.getuid()}", key)
+    folder.parent.mkdir(0o700, exist_ok=True)
+    with file_mutex(folder.with_suffix(".lock")):
+        if not (folder / "ready").exists():
+            command = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder]
+            subprocess.run(
+                [*command, *packages], check=True, env=_AT_START, stdin=subprocess.DEVNULL
+            )
+            (folder / "ready").touch()
+    return folder / "node_modules/.bin"
+
+
+def coding_agent(name):
+    """The path of the real `claude`, `codex` or `gemini`."""
+    return npm_programs(CODING_AGENTS[name]) / name

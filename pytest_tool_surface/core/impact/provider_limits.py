@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.impact.keywords import subschemas
 from pytest_tool_surface.core.surface.model import Surface
@@ -93,12 +93,18 @@ def _lacks_items(schema: dict[str, Any]) -> bool:
     return ("array" in kinds or "ARRAY" in kinds) and schema.get("items") is None
 
 
-def surface_warnings(surface: Surface) -> dict[str, list[str]]:
-    """Each warning about the known definitions of any list, with the names that it concerns."""
-    names: dict[str, dict[str, None]] = {}
+class SurfaceWarning(NamedTuple):
+    message: str  # The cause, who it affects and its effect. It holds no tool text.
+    places: tuple[tuple[str, str], ...] = ()  # Each tool's name, and the place in it or "".
+    fix: str = ""
+
+
+def surface_warnings(surface: Surface, old: Surface | None = None) -> list[SurfaceWarning]:
+    """About the known definitions of any list, grouped by cause."""
+    places: dict[str, dict[tuple[str, str], None]] = {}
     for tools in surface.lists:
         for warning in provider_warnings([entry.definition for entry in tools if entry.definition]):
-            concerned = names.setdefault(warning.message, {})
+            concerned = places.setdefault(warning.message, {})
             if warning.tool_name:
-                concerned[warning.tool_name] = None
-    return {message: list(concerned) for message, concerned in names.items()}
+                concerned[warning.tool_name, ""] = None
+    return [SurfaceWarning(message, tuple(concerned)) for message, concerned in places.items()]

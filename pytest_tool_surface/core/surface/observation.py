@@ -58,6 +58,9 @@ class Observation:
     transient_tools: tuple[str, ...] = field(default=(), repr=False)
     # In a recording, the `Source.policy` under which it was made.
     source: Mapping[str, Any] | None = field(default=None, repr=False)
+    from_stand_in: bool = False  # A program sent it to the stand-in, so it may delegate.
+    # Sentences for explain and approval about what was not observed. They hold no tool text.
+    notes: tuple[str, ...] = ()
     # What this was combined from, oldest first, if each of its lists must match the lock alone.
     parts: tuple["Observation", ...] = field(default=(), repr=False)
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.placeholders import escape
 from pytest_tool_surface.core.plan import Plan, Source
-from pytest_tool_surface.core.surface.observation import Tool
+from pytest_tool_surface.core.surface.observation import Observation, Tool
 
 _TO_ONE_AGENT = re.compile(r"(?:(?:transfer|hand_?off|delegate)(?:_task|_work)?_to|ask)_(.+)")
 # Left out: `transfer_back_to_*`, whose agent is already locked, and CrewAI's
@@ -62,15 +62,15 @@ def read_steps(via: Sequence[Any]) -> list[Call | Reply]:
     ]
 
 
-def unfollowed(surface_id: str, tools: Sequence[Tool], plan: Plan) -> list[Tool]:
+def unfollowed(surface_id: str, observation: Observation, plan: Plan) -> list[Tool]:
     """The delegation tools that lead to an agent which the plan neither locks nor excuses."""
-    missing = _missing(surface_id, tools, plan)
+    missing = _missing(surface_id, observation.tools, plan)
     return list({delegation.tool["name"]: delegation.tool for delegation in missing}.values())
 
 
-def plan_entries(surface_id: str, tools: Sequence[Tool], plan: Plan) -> str:
+def plan_entries(surface_id: str, observation: Observation, plan: Plan) -> str:
     """YAML to paste under `surfaces`, which follows every unfollowed tool. It holds tool text."""
-    missing = list(_missing(surface_id, tools, plan))
+    missing = list(_missing(surface_id, observation.tools, plan))
     source = plan.surfaces[surface_id].source if missing else None
     if source is None:
         return ""
