@@ -1,6 +1,6 @@
 """One run over one lock file: observe, check, approve and commit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -63,6 +63,8 @@ class Session:
         self._supersets = {
             (entry.rules or {}).get("subsetOf") for entry in surfaces.plan.surfaces.values()
         }
+        # A fixture runs once in a test, so only the plugin can run one under other variables.
+        self.observe_sibling: Callable[[str], Capture] | None = None
         self._observed_names: dict[str, set[str]] = {}
         self._failed: dict[str, Verdict] = {}
 
@@ -216,10 +218,12 @@ class Session:
 
         def sibling_names(sibling: str) -> set[str]:
             if sibling not in self._observed_names:
-                # A fixture runs once in a test, so it cannot be run again under other variables.
                 source = self.surfaces.planned(sibling).source
-                usable = None if source and source.variables else fixtures
-                self._observed_names[sibling] = _names(self.observe(sibling, usable))
+                if not (source and source.variables and source.kind == "fixture"):
+                    seen = self.observe(sibling, fixtures)
+                else:
+                    seen = (self.observe_sibling or self.observe)(sibling)
+                self._observed_names[sibling] = _names(seen)
             return self._observed_names[sibling]
 
         return judge(lock_file, surface_id, planned, capture.observation, options, sibling_names)
