@@ -85,7 +85,7 @@ class Assessor:
             kind,
             entries[-1].name or entries[0].label,
             found.categories,
-            Assessment(reasons, lambda: assessment.example),
+            Assessment(reasons),
             old=old.definition if old else None,
             new=new.definition if new else None,
             content=(

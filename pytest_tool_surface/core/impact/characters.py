@@ -42,21 +42,31 @@ def compare_characters(path: str, old: Any, new: Any) -> Iterator[Reason]:
             yield Reason("escalation", path, f"There are new {kind} characters: {listed}.")
 
 
+def hidden_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each run of invisible or look-alike characters."""
+    spans: list[tuple[int, int]] = []
+    if _UNUSUAL.search(text):
+        for index in sorted({*_invisible(text), *_look_alikes(text)}):
+            start = spans.pop()[0] if spans and spans[-1][1] == index else index
+            spans.append((start, index + 1))
+    return spans
+
+
 def _count(value: Any) -> Counter[tuple[str, str]]:
     found = Counter[tuple[str, str]]()
     for text in filter(_UNUSUAL.search, strings(value)):
-        found.update(("invisible", char) for char in _invisible(text))
-        found.update(("look-alike", char) for char in _look_alikes(text))
+        found.update(("invisible", text[index]) for index in _invisible(text))
+        found.update(("look-alike", text[index]) for index in _look_alikes(text))
     return found
 
 
-def _invisible(text: str) -> Iterator[str]:
+def _invisible(text: str) -> Iterator[int]:
     hidden = {char for char in set(_UNUSUAL.findall(text)) if not reveal(char, lambda _: "")}
     if hidden:
-        text = _KEYCAP.sub("", text)
+        text = _KEYCAP.sub("###", text)
         for index, char in enumerate(text):
             if char in hidden and not _is_spelling(text[max(index - 1, 0) : index], char):
-                yield char
+                yield index
 
 
 def _is_spelling(previous: str, char: str) -> bool:
@@ -71,17 +81,14 @@ def _is_spelling(previous: str, char: str) -> bool:
     return char in "\u200c\u200d" and "\u0620" <= previous <= "\u0dff"
 
 
-def _look_alikes(text: str) -> Iterator[str]:
+def _look_alikes(text: str) -> Iterator[int]:
     # In Russian or Greek prose, a word made only of such letters is an ordinary word.
     is_foreign = not _LOOK_ALIKES.issuperset(_GREEK_TO_ARMENIAN.findall(text))
-    for word in _WORD.findall(text):
-        if word.isascii():
+    for match in _WORD.finditer(text):
+        if (word := match[0]).isascii():
             continue
-        if _ASCII_LETTER.search(word) or (len(word) > 1 and not is_foreign):
-            yield from (char for char in word if char in _LOOK_ALIKES or char in _LATIN_VARIANTS)
-        # Full-width and mathematical letters.
-        yield from (
-            char
-            for char in word
-            if char > "\uff00" and unicodedata.normalize("NFKC", char).isascii()
-        )
+        is_latin = _ASCII_LETTER.search(word) or (len(word) > 1 and not is_foreign)
+        for index, char in enumerate(word, match.start()):
+            is_styled = char > "\uff00" and unicodedata.normalize("NFKC", char).isascii()
+            if is_styled or (is_latin and (char in _LOOK_ALIKES or char in _LATIN_VARIANTS)):
+                yield index

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ from pytest_tool_surface.core.canonical import canonical
 
 IMPACTS = ("escalation", "breaking", "unknown", "wording", "compatible", "cosmetic")  # Worst first.
 
+Path = tuple[str | int, ...]  # Keys and indexes, from the root of a JSON value.
 Arguments = dict[str, Any]
 Example = Arguments | Callable[[], Arguments | None] | None
 
@@ -22,23 +23,38 @@ class Reason:
     impact: str
     path: str  # A parameter such as `filter.tags[]`, a field of the tool, or "" for the whole tool.
     text: str  # A sentence that can be read without the path.
+    # Places in the old or the new definition. An edit at or below one belongs to this reason.
+    at: tuple[Path, ...] = ()
+    # The example, or a function that searches for it when it is first read.
+    proof: Example = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def example(self) -> Arguments | None:
+        """Arguments that were valid and that this reason rejects. They may be empty."""
+        return self.proof() if callable(self.proof) else self.proof
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reason, (self.impact, self.path, self.text, self.at, self.example)
 
 
 @dataclass(frozen=True, init=False)
 class Assessment:
     reasons: tuple[Reason, ...]  # Worst first.
-    _example: Example = field(compare=False, repr=False)
+    _example: Arguments | None = field(compare=False, repr=False)
 
-    def __init__(self, reasons: Iterable[Reason] = (), example: Example = None) -> None:
-        """If `example` is a function, it is called when the example is first read."""
-        ordered = sorted(dict.fromkeys(reasons), key=lambda reason: IMPACTS.index(reason.impact))
-        object.__setattr__(self, "reasons", tuple(ordered))
+    def __init__(self, reasons: Iterable[Reason] = (), example: Arguments | None = None) -> None:
+        """Reasons that read alike become one, which is about all of their places."""
+        alike: dict[tuple[str, str, str], list[Reason]] = {}
+        for reason in reasons:
+            alike.setdefault((reason.impact, reason.path, reason.text), []).append(reason)
+        merged = sorted(map(_merge, alike.values()), key=lambda one: IMPACTS.index(one.impact))
+        object.__setattr__(self, "reasons", tuple(merged))
         object.__setattr__(self, "_example", example)
 
-    @cached_property
+    @property
     def example(self) -> Arguments | None:
-        """Arguments that the old schema accepts and the new one rejects. They may be empty."""
-        return self._example() if callable(self._example) else self._example
+        """Arguments that the old schema accepts and the new one rejects."""
+        return _first_example(self.reasons) if self._example is None else self._example
 
     @property
     def impacts(self) -> tuple[str, ...]:
@@ -48,6 +64,17 @@ class Assessment:
     def worst(self) -> str:
         """An assessment of two identical definitions has no reasons, and counts as cosmetic."""
         return self.reasons[0].impact if self.reasons else IMPACTS[-1]
+
+
+def _merge(reasons: list[Reason]) -> Reason:
+    if len(reasons) == 1:
+        return reasons[0]
+    at = tuple(dict.fromkeys(path for reason in reasons for path in reason.at))
+    return replace(reasons[0], at=at, proof=partial(_first_example, reasons))
+
+
+def _first_example(reasons: Iterable[Reason]) -> Arguments | None:
+    return next((reason.example for reason in reasons if reason.example is not None), None)
 
 
 def identical(old: Any, new: Any) -> bool:

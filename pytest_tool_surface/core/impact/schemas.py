@@ -5,6 +5,7 @@ schema must fit the old one. Gaps in that direction are breaks. Gaps in the othe
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from pytest_tool_surface.core.impact.budget import Budget, Undecidable
 from pytest_tool_surface.core.impact.examples import find_example
 from pytest_tool_surface.core.impact.gaps import Gap
 from pytest_tool_surface.core.impact.inclusion import Inclusion
-from pytest_tool_surface.core.impact.model import Example, Reason, place, subject
+from pytest_tool_surface.core.impact.model import Reason, place, subject
 from pytest_tool_surface.core.impact.nodes import Document
 from pytest_tool_surface.core.impact.prose import ProseComparison
 
@@ -21,17 +22,16 @@ _STEPS = 250_000
 _STEPS_PER_KEYWORD = 20
 
 
-def compare_inputs(old: Any, new: Any, tool_name: str) -> tuple[list[Reason], Example]:
-    """The reasons, and for a break, an example or a function that searches for one."""
+def compare_inputs(old: Any, new: Any, tool_name: str) -> list[Reason]:
     reasons, gaps = _compare(old, new, tool_name, is_output=False)
     if any(reason.impact == "breaking" for reason in reasons):
-        return reasons, partial(find_example, old, new, sorted(gaps, key=lambda g: not g.certain))
+        return reasons
     # Where the rules alone cannot tell, an example can. jsonschema does not check formats.
     doubts = [gap for gap in gaps if gap.kind != "format"]
     if doubts and (example := find_example(old, new, doubts)) is not None:
         text = "A call that was valid is now rejected, as the example shows."
-        return [Reason("breaking", "inputSchema", text), *reasons], example
-    return reasons, None
+        return [Reason("breaking", "inputSchema", text, proof=example), *reasons]
+    return reasons
 
 
 def compare_outputs(old: Any, new: Any, tool_name: str) -> list[Reason]:
@@ -51,6 +51,8 @@ def _compare(old: Any, new: Any, tool_name: str, is_output: bool) -> tuple[list[
         prose = ProseComparison(tool_name, is_output, budget)
         reasons.extend(prose.reasons(before, after))
         for reason, gap in _compare_rules(before, after, is_output, budget):
+            if reason.impact == "breaking" and not is_output:
+                reason = replace(reason, proof=partial(find_example, old, new, [gap]))
             reasons.append(reason)
             if reason.impact != "compatible":
                 gaps.append(gap)

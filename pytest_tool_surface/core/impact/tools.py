@@ -32,13 +32,13 @@ def assess(old: Tool | None, new: Tool | None) -> Assessment:
         return Assessment([Reason("breaking", "", "The tool was removed.")] if old else [])
     if old is None:
         return Assessment([describe_new_tool(new), *compare_characters("", None, new)])
-    reasons, example = list[Reason](), None
+    reasons = list[Reason]()
     for key in old | new:
         was, now = old.get(key), new.get(key)
         if (key in old) == (key in new) and identical(was, now):
             continue
         if key == "inputSchema":
-            found, example = compare_inputs(was, now, new["name"])
+            found = compare_inputs(was, now, new["name"])
         elif key == "outputSchema":
             found = compare_outputs(was, now, new["name"])
         elif key == "annotations":
@@ -51,7 +51,7 @@ def assess(old: Tool | None, new: Tool | None) -> Assessment:
         reasons += compare_characters(key, [key if key in old else None, was], [key, now])
     if not reasons and list(old) != list(new):
         reasons.append(Reason("cosmetic", "", "The fields are in a different order."))
-    return Assessment(reasons, example)
+    return Assessment(reasons)
 
 
 def assess_text(old: str | None, new: str | None) -> Assessment:
