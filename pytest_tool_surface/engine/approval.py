@@ -9,13 +9,13 @@ from typing import NamedTuple
 from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.categories import Finding, listing
 from pytest_tool_surface.core.compare.diff import Diff
+from pytest_tool_surface.core.compare.hosts import surface_warnings
 from pytest_tool_surface.core.compare.judge import AGE, CheckOptions, judge
 from pytest_tool_surface.core.compare.verdict import Verdict
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats import v1
 from pytest_tool_surface.core.formats.definitions import can_be_written
 from pytest_tool_surface.core.formats.lock_writer import describe_conversion, lock_document
-from pytest_tool_surface.core.impact.provider_limits import surface_warnings
 from pytest_tool_surface.core.plan import planned_dimensions, planned_policy
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.core.surface.digests import short

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Sequence
 import pytest
 
 from pytest_tool_surface.core.compare.categories import APPROVABLE, listing
+from pytest_tool_surface.core.compare.hosts import surface_warnings
 from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.core.impact.change import Change
-from pytest_tool_surface.core.impact.provider_limits import surface_warnings
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session
 from pytest_tool_surface.plugin.compat import suspend_capture

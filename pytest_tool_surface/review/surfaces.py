@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_tool_surface.core.compare.diff import compare
+from pytest_tool_surface.core.compare.hosts import SurfaceWarning, surface_warnings
 from pytest_tool_surface.core.formats.definitions import can_be_written
 from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.impact.change import Change, surface_change
-from pytest_tool_surface.core.impact.provider_limits import SurfaceWarning, surface_warnings
 from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.review.model import Note, Problem, Size, Status, SurfaceReview
 

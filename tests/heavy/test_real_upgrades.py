@@ -7,8 +7,8 @@ from itertools import pairwise
 import jsonschema
 import pytest
 
+from pytest_tool_surface.core.compare.hosts import provider_warnings
 from pytest_tool_surface.core.impact import assess, can_write, find_renames
-from pytest_tool_surface.core.impact.provider_limits import provider_warnings
 from pytest_tool_surface.system.process import child_environment
 from tests.heavy.environments import environment
 

@@ -11,9 +11,9 @@ from random import Random
 
 import jsonschema
 
+from pytest_tool_surface.core.compare.hosts import provider_warnings
 from pytest_tool_surface.core.impact import assess, find_renames
 from pytest_tool_surface.core.impact.keywords import GEMINI_SPELLINGS, RULES
-from pytest_tool_surface.core.impact.provider_limits import provider_warnings
 from tests.core.impact.random_schemas import Generator, sends_only_declared_members, validator
 
 CALLS_PER_CASE = 20

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_tool_surface.core.impact.provider_limits import provider_warnings
+from pytest_tool_surface.core.compare.hosts import provider_warnings
 from pytest_tool_surface.sources.saved.shapes import read_tools
 from tests.builders import tool
 

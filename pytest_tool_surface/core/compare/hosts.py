@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.core.impact.keywords import subschemas
+from pytest_tool_surface.core.surface.facets import map_schemas
 from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Tool
 
@@ -71,7 +71,14 @@ def _problems(tool: Tool) -> Iterator[str]:
     if isinstance(schema, dict):
         if any(schema.get(keyword) is not None for keyword in _COMBINATORS):
             yield "top-level-combinator"
-        if any(map(_lacks_items, subschemas(schema))):
+        subschemas: list[dict[str, Any]] = []
+
+        def collect(subschema: dict[str, Any]) -> dict[str, Any]:
+            subschemas.append(subschema)
+            return subschema
+
+        map_schemas(schema, collect)
+        if any(map(_lacks_items, subschemas)):
             yield "array-without-items"
 
 
