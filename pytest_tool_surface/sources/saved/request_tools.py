@@ -8,6 +8,7 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.core.surface.union import ToolUnion
 from pytest_tool_surface.sources.saved.shapes import invalid, objects, read_tools, within, without
+from pytest_tool_surface.sources.saved.unseen import refuse_partial_list
 
 _NOT_DEFINITIONS = (
     *("tool_choice", "capabilities"),
@@ -44,7 +45,9 @@ def tools_in_request(body: Any) -> list[Tool] | None:
     if not (lists or added or hosted):
         return None
     declared = [tool for tools in lists for tool in tools]
-    return (_merged([declared, *added]) if added else declared) + hosted
+    tools = (_merged([declared, *added]) if added else declared) + hosted
+    refuse_partial_list(body, tools)
+    return tools
 
 
 def hides_tools(value: Any) -> bool:

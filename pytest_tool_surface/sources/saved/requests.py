@@ -70,14 +70,14 @@ def system_prompt(body: dict[str, Any]) -> str:
         prompts += map(part.get, _PROMPT_FIELDS)
         messages = [message for field in _CONVERSATIONS for message in objects(part.get(field))]
         prompts += [message for message in messages if message.get("role") in _PROMPT_ROLES]
-    return "\n".join(_texts(prompts))
+    return "\n".join(texts_in(prompts))
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(item)
+            yield from texts_in(item)
     elif isinstance(value, dict):
-        yield from _texts([value.get(field) for field in _TEXT_FIELDS if field in value])
+        yield from texts_in([value.get(field) for field in _TEXT_FIELDS if field in value])
