@@ -181,6 +181,8 @@ class Approval:
         # A limited approval accepts only what it names, and never brings a lock up to date.
         if old.digests != new.digests or (new.policy.source and not old.policy.source):
             return self._selection.is_limited
+        if old.checked_protocol != new.checked_protocol:
+            return self._selection.is_limited
         hashes = [{entry.row["schemaHash"] for entry in side.tools} for side in (old, new)]
         # They differ if an ignored facet has changed.
         return hashes[0] == hashes[1] and (old.late_tools or not new.late_tools)

@@ -22,9 +22,14 @@ def observe(source: Source, context: Context) -> list[Observation]:
     """Oldest first. Raises `SourceError`."""
     try:
         module = import_module(f"pytest_tool_surface.sources.{source.type.module}")
-        observations: list[Observation] = module.observe(_expanded(source), context)
+        source = _expanded(source)
+        observations: list[Observation] = module.observe(source, context)
     except InvalidInputError as error:  # Such as a missing extra.
         raise SourceError(error.message) from None
+    if source.type.runs_program:
+        from pytest_tool_surface.sources.environment import mask_passed_credentials
+
+        return [mask_passed_credentials(observation, source) for observation in observations]
     return observations
 
 

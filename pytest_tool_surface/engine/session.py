@@ -1,7 +1,7 @@
 """One run over one lock file: observe, check, approve and commit."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from pytest_tool_surface.core.compare.diff import Diff, compare
 from pytest_tool_surface.core.compare.judge import CheckOptions, judge, unobserved
 from pytest_tool_surface.core.compare.verdict import Verdict, evaluate_xfail
 from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.disclosure import (
     TextPool,
     secret_texts,
@@ -32,6 +33,10 @@ from pytest_tool_surface.sources.context import Context, Fixtures
 if TYPE_CHECKING:
     from pytest_tool_surface.engine.approval import Approval
 
+_WIDER_CLIENT = (
+    "the lock may be from a client that saw less: it now also lists the newest protocol, declares "
+    "URL elicitation, tasks and apps, and waits for late tools"
+)
 _HOST_JOBS = 16  # A host starts all its servers together.
 
 
@@ -65,6 +70,7 @@ class Session:
         }
         # A fixture runs once in a test, so only the plugin can run one under other variables.
         self.observe_sibling: Callable[[str], Capture] | None = None
+        self.on_idle: Callable[[], None] = lambda: None  # A capture has begun to wait.
         self._observed_names: dict[str, set[str]] = {}
         self._failed: dict[str, Verdict] = {}
 
@@ -80,14 +86,30 @@ class Session:
         plan = self.surfaces.plan
         return plan.jobs or (_HOST_JOBS if plan.mcp_config else 1)
 
+    @property
+    def overlaps_waits(self) -> bool:
+        """Whether a server may start while others only wait for late tools."""
+        sources = (entry.source for entry in self.surfaces.plan.surfaces.values() if entry.source)
+        kinds = {source.kind for source in sources if source.type.runs_program}
+        return self.surfaces.plan.jobs != 1 and kinds <= {"mcp"}
+
     def observe(self, surface_id: str, fixtures: Fixtures | None = None) -> Capture:
         """A source that fails never falls back to a stored observation."""
         lock = self.surfaces.lock_file.locks.get(surface_id)
-        may_start = lock is not None or self.options.reviewing or self._approval is not None
-        if not may_start and surface_id in self.surfaces.discovered.servers:
+        is_review = self.options.reviewing or self._approval is not None
+        if not (lock or is_review) and surface_id in self.surfaces.discovered.servers:
             return Capture(started=False)
-        wait = lock is None or lock.late_tools or self._approval is not None
-        return self._capture(surface_id, fixtures, wait)
+        context = self._context(surface_id, fixtures)
+        if lock is None or is_review:
+            return self._capture(
+                surface_id, replace(context, wait_for_changes=True, is_review=True)
+            )
+        return self._capture(
+            surface_id,
+            replace(
+                context, wait_for_changes=lock.late_tools, checked_protocol=lock.checked_protocol
+            ),
+        )
 
     def observe_again(
         self, surface_id: str, first: Capture, fixtures: Fixtures | None = None
@@ -96,7 +118,12 @@ class Session:
         source = self.surfaces.planned(surface_id).source
         if not (source and source.live and first.observation):
             return None
-        return self._capture(surface_id, fixtures, first.observation.arrived_late)
+        context = replace(
+            self._context(surface_id, fixtures),
+            wait_for_changes=first.observation.arrived_late,
+            checked_protocol=first.observation.checked_protocol,
+        )
+        return self._capture(surface_id, context)
 
     def check(self, surface_id: str, capture: Capture, fixtures: Fixtures | None = None) -> Result:
         """`fixtures` are used only if a `subsetOf` rule has to observe the sibling."""
@@ -113,6 +140,8 @@ class Session:
         verdict, ruling = self._with_earlier_attempt(verdict), None
         if diff.old and diff.new and (note := self._staleness(surface_id)):
             verdict = verdict.plus([Finding("approved-text-stale")], note)
+        if _may_predate_client(diff, self.surfaces.planned(surface_id)):
+            verdict = verdict.plus([], _WIDER_CLIENT)
         # This comes before private text is read, so that it is the same on every machine.
         if xfail := self.surfaces.planned(surface_id).xfail:
             named = matching_tools(xfail.tools or (), diff)
@@ -171,16 +200,20 @@ class Session:
             old = with_text(old, chain([TextPool([new] if new else [])], saved))
         return compare(old, new, diff.extent)
 
-    def _capture(self, surface_id: str, fixtures: Fixtures | None, wait: bool) -> Capture:
+    def _context(self, surface_id: str, fixtures: Fixtures | None) -> Context:
+        allow_empty = self.surfaces.planned(surface_id).allow_empty
+        return Context(
+            self.surfaces.path.parent, fixtures, allow_empty=allow_empty, on_idle=self.on_idle
+        )
+
+    def _capture(self, surface_id: str, context: Context) -> Capture:
         lock = self.surfaces.lock_file.locks.get(surface_id)
         try:
-            return Capture(as_one(self._observe(surface_id, fixtures, wait), lock))
+            return Capture(as_one(self._observe(surface_id, context), lock))
         except SourceError as error:
             return Capture(error=error)
 
-    def _observe(
-        self, surface_id: str, fixtures: Fixtures | None, wait: bool
-    ) -> Sequence[Observation]:
+    def _observe(self, surface_id: str, context: Context) -> Sequence[Observation]:
         surfaces, planned = self.surfaces, self.surfaces.planned(surface_id)
         lock_file, found = surfaces.lock_file, surfaces.discovered
         if planned.source is None:
@@ -194,10 +227,7 @@ class Session:
             raise SourceError(found.error)
         elif surface_id not in found.servers:
             return found.logged.get(surface_id, ())
-        source, context = (
-            planned.source,
-            Context(surfaces.path.parent, fixtures, wait, planned.allow_empty),
-        )
+        source = planned.source
         if source.live:
             return run_user_code("the source", lambda: observe(source, context))
         return observe(source, context)
@@ -240,6 +270,14 @@ class Session:
         if verdict.findings and "source-failed" not in verdict.categories:
             self._failed[verdict.surface_id] = verdict
         return verdict
+
+
+def _may_predate_client(diff: Diff, planned: SurfacePlan) -> bool:
+    """A lock of one list names its protocol, unless the plan pins one or the lock is old."""
+    old, source = diff.old, planned.source
+    if not (old and diff.new and diff.differences and source and source.kind == "mcp"):
+        return False
+    return not (old.checked_protocol or old.lists[1:] or "protocol" in source.options)
 
 
 def _names(capture: Capture) -> set[str]:

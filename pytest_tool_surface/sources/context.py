@@ -13,9 +13,12 @@ Fixtures = Callable[[str], object]
 class Context:
     folder: Path  # The plan's.
     fixtures: Fixtures | None = None  # Only pytest has any.
-    # Wait for tools that arrive late: this is an approval, or the lock says that some did.
+    # Wait long for tools that arrive late: this is a review, or the lock says that some did.
     wait_for_changes: bool = False
     allow_empty: bool = False
+    is_review: bool = False  # Someone will read or approve the result, and its notes.
+    checked_protocol: str | None = None  # As in the lock. A review does not rely on it.
+    on_idle: Callable[[], None] = lambda: None  # Called when only waiting is left.
 
     def locate(self, typed: str) -> Path:
         return self.folder / typed_path(typed)

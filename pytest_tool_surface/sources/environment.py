@@ -3,12 +3,23 @@
 A variable whose name or value looks like a credential is passed only if the plan names it.
 """
 
+import json
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from urllib.parse import quote
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.surface.secrets import holds_secret
+from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.core.surface.secrets import (
+    PASSED_CREDENTIAL,
+    holds_secret,
+    is_placeholder,
+    is_random,
+)
 from pytest_tool_surface.system.process import child_environment
 
 # The last word decides, so that TOKEN_LIMIT, AUTH_MODE and MAX_TOKENS remain settings.
@@ -63,6 +74,43 @@ def note_held_back(error: SourceError, held_back: Sequence[str]) -> SourceError:
         category=error.code,
         output=f"{error.output.rstrip()}\n{names}\n".lstrip("\n"),
     )
+
+
+def mask_passed_credentials(observation: Observation, source: Source) -> Observation:
+    """Replace each credential that the source was given by a mark, which is `secret-material`.
+
+    `source` has its placeholders filled in. The value is gone, so no later step can write it.
+    """
+    given = {**source.options.get("env", {}), **source.options.get("headers", {})}
+    words = [source.target] if isinstance(source.target, str) else source.target
+    passed = "\n".join(map(str, [*words, *given.values()]))
+    # The last word of a header such as "Bearer TOKEN".
+    values = {given[name].strip().rpartition(" ")[2] for name in _credentials(given)}
+    used = {name: value for name, value in os.environ.items() if value.strip() in passed}
+    values |= {used[name].strip() for name in _credentials(used)}
+    secrets = sorted(filter(_is_distinctive, values), key=len, reverse=True)
+    if not secrets:
+        return observation
+    text = original = json.dumps([observation.tools, observation.texts])
+    for secret in secrets:
+        for spelling in (json.dumps(secret)[1:-1], quote(secret, safe="")):
+            text = text.replace(spelling, PASSED_CREDENTIAL)
+    if text == original:
+        return observation
+    try:
+        tools, texts = json.loads(text)
+    except ValueError:  # It was shown as a number, or as part of one.
+        raise SourceError(
+            "the tools hold a credential that the plan passes; remove it",
+            category="secret-material",
+        ) from None
+    return replace(observation, tools=tuple(tools), **texts)
+
+
+def _is_distinctive(value: str) -> bool:
+    """A dummy value such as "password" occurs in tool text by chance."""
+    is_long = len(value) >= SHORTEST_KEY or (len(value) >= 8 and is_random(value))
+    return is_long and not is_placeholder(value) and not _is_path(value)
 
 
 def _credentials(variables: Mapping[str, str]) -> set[str]:

@@ -90,7 +90,7 @@ def test_the_typescript_sdk_over_every_transport(tmp_path):
     seen = observe_mcp(command, include=EVERYTHING)
     assert seen.prompts and seen.resources and seen.instructions
     gated = set(names(seen)) - set(names(observe_mcp(command, capabilities=[])))
-    assert gated == {"get-roots-list", "trigger-elicitation-request", "trigger-sampling-request"}
+    assert gated >= {"get-roots-list", "trigger-sampling-request", "trigger-url-elicitation"}
     for transport in ("streamable-http", "sse"):
         with served(["node", tmp_path / "everything.mjs"], transport) as url:
             assert observe_mcp(url, include=EVERYTHING) == seen

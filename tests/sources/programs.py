@@ -118,7 +118,9 @@ def _write(path, template, parts):
 
 def observe_mcp(target, folder=Path(), approving=False, **options):
     source = Source(SOURCE_TYPES["mcp"], target, {"timeout": 30, **options})
-    [observation] = mcp.observe(source, Context(folder, wait_for_changes=approving))
+    [observation] = mcp.observe(
+        source, Context(folder, wait_for_changes=approving, is_review=approving)
+    )
     return observation
 
 

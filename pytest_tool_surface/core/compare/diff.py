@@ -82,6 +82,9 @@ class Diff:
             lists=distinct_lists(filter(None, merged)),
             texts={key: side.texts[key] for key, side in sides.items() if key in side.texts},
             late_tools=old.late_tools or new.late_tools,
+            checked_protocol=old.checked_protocol
+            if old.checked_protocol == new.checked_protocol
+            else None,
         )
         rest = self.findings - self.findings_about(names)
         return result if compare(result, new).findings == rest else None

@@ -198,6 +198,7 @@ def _salted_lock(
         texts,
         entry.get("lateTools", False),
         *_times(entry, where, "beganAt", "approvedThrough"),
+        entry.get("checkedProtocol"),
     )
 
 

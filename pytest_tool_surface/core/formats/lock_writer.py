@@ -124,6 +124,7 @@ def _policy_members(lock: Surface) -> Members:
         normalize=dict(lock.policy.normalize),
         source=dict(lock.policy.source),
         lateTools=lock.late_tools,
+        checkedProtocol=lock.checked_protocol,
         beganAt=format_time(lock.began_at),
         approvedThrough=format_time(lock.seen_through),
     )

@@ -117,6 +117,7 @@ class Surface:
     # As in the observation that was approved. Only its source reads them.
     began_at: int | None = None
     seen_through: int | None = None
+    checked_protocol: str | None = None
 
     @cached_property
     def tools(self) -> ToolList:
@@ -222,6 +223,7 @@ def make_surface(
         observation.arrived_late,
         observation.began_at,
         observation.seen_through,
+        observation.checked_protocol,
     )
 
 

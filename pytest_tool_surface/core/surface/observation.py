@@ -58,6 +58,7 @@ class Observation:
     transient_tools: tuple[str, ...] = field(default=(), repr=False)
     # In a recording, the `Source.policy` under which it was made.
     source: Mapping[str, Any] | None = field(default=None, repr=False)
+    checked_protocol: str | None = None  # A version of MCP that shows all that the others do.
     from_stand_in: bool = False  # A program sent it to the stand-in, so it may delegate.
     # Sentences for explain and approval about what was not observed. They hold no tool text.
     notes: tuple[str, ...] = ()

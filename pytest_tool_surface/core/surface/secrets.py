@@ -10,6 +10,9 @@ from typing import Any
 
 from pytest_tool_surface.core.surface.facets import Path
 
+# What stands for the value of a credential that a program was given, and then showed.
+PASSED_CREDENTIAL = "<passed-credential>"
+
 # No repetition here may be ambiguous, or one short string could take hours to match.
 _PLACEHOLDER = re.compile(
     r"(?i:[\W_]*|[<\[{].*[>\]}]|\$\{?\w+\}?|%\w+%|string|none|null|redacted"
@@ -69,6 +72,7 @@ _SHAPES: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
         # The keys in AWS's own documentation end so.
         (r"\b(A[KS]IA[A-Z0-9]{16}\b(?<!EXAMPLE)|AIza[\w-]{35})", bool),
         (r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{3,}\.)", bool),
+        (f"({PASSED_CREDENTIAL})", bool),
         (r"(?i)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY)", bool),
         (r"://([^\s/:@?\[]{0,200}:(?!\d+[?#])[^\s/@]{1,200})@(?!sha\d)", _is_url_password),
         (
@@ -117,6 +121,7 @@ def may_hold_secret(text: bytes) -> bool:
             return True
     return (
         (b"@" in text and b"://" in text)
+        or (b"<" in text and PASSED_CREDENTIAL.encode() in text)
         or (b"J" in text and b"eyJ" in text)
         or (b"I" in text and _CAPITAL_HINT(text) is not None)
     )

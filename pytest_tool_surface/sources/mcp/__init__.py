@@ -8,42 +8,54 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
-from pytest_tool_surface.sources.environment import note_held_back, source_environment
+from pytest_tool_surface.sources.environment import (
+    mask_passed_credentials,
+    note_held_back,
+    source_environment,
+)
 from pytest_tool_surface.sources.mcp import stdio
+from pytest_tool_surface.sources.mcp.eras import list_eras
 from pytest_tool_surface.sources.mcp.hosts import HostSource
 from pytest_tool_surface.sources.mcp.inbox import Deadline
-from pytest_tool_surface.sources.mcp.listing import ListingOptions
+from pytest_tool_surface.sources.mcp.listing import Listing, ListingOptions
 from pytest_tool_surface.sources.process import Output
+
+# It tells `tool-surface guard` to withhold nothing, or the guard would hide all drift.
+_OBSERVING = {"TOOL_SURFACE_OBSERVING": "1"}
 
 
 def observe(source: Source, context: Context) -> list[Observation]:
-    if isinstance(source, HostSource):
-        return [source.filter_tools(_list(source.resolved(), context))]
-    return [_list(source, context)]
+    host = source if isinstance(source, HostSource) else None
+    source, output = host.resolved() if host else source, Output()
+    target, options = source.target, source.options
+    env, held_back = (
+        ({}, []) if isinstance(target, str) else source_environment(options.get("env", {}))
+    )
 
-
-def _list(source: Source, context: Context) -> Observation:
-    options = ListingOptions.of(source, wait_if_declared=context.wait_for_changes)
-    deadline, output = Deadline(source.timeout), Output()
-    held_back: list[str] = []
-    try:
-        if isinstance(source.target, str):
+    def connect(wanted: ListingOptions) -> Listing:
+        deadline = Deadline(source.timeout)
+        if isinstance(target, str):
             # Imported here, because a stdio server needs neither TLS nor an HTTP parser.
             from pytest_tool_surface.sources.mcp import remote
 
-            headers = source.options.get("headers", {})
-            return remote.observe(source.target, headers, options, deadline, output)
-        env, held_back = source_environment(source.options.get("env", {}))
-        cwd = context.locate(source.options.get("cwd", "."))
-        observation = stdio.observe(source.target, cwd, env, options, deadline, output)
+            listing = remote.observe(target, options.get("headers", {}), wanted, deadline, output)
+        else:
+            cwd = context.locate(options.get("cwd", "."))
+            listing = stdio.observe(target, cwd, env | _OBSERVING, wanted, deadline, output)
+        return (
+            listing._replace(observation=host.filter_tools(listing.observation))
+            if host
+            else listing
+        )
+
+    try:
+        seen = list_eras(
+            connect, ListingOptions.of(source, context), is_stream=not isinstance(target, str)
+        )
         # Approval would refuse this too, but could not name the likely cause.
-        if (
-            held_back
-            and context.wait_for_changes
-            and not (observation.tools or context.allow_empty)
-        ):
+        if held_back and context.is_review and not (seen.tools or context.allow_empty):
             raise SourceError("the server listed no tools; set allowEmpty if that is intended")
-        return observation
+        return [mask_passed_credentials(seen, source) if host else seen]
     except SourceError as error:
         failure = output.attached_to(error)
     raise note_held_back(failure, held_back if failure.code == "source-failed" else [])

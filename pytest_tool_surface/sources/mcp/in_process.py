@@ -11,36 +11,48 @@ import traceback
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError, describe_foreign
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.sources.context import Context
+from pytest_tool_surface.sources.mcp.eras import list_eras
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
-from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
+from pytest_tool_surface.sources.mcp.listing import Listing, ListingOptions, capture
 from pytest_tool_surface.sources.process import Output
 
 _SHUTDOWN_SECONDS = 5.0
 
 
-def observe_server(value: object, source: Source) -> Observation | None:
+def observe_server(
+    value: object, source: Source, context: Context | None = None
+) -> Observation | None:
     """None if `value` is not a server. Raises `SourceError`."""
     core = _low_level_server(value)
     if core is None:
         return None
     output = Output()
-    inbox = Inbox(Deadline(source.timeout), output)
-    streams = _Streams(inbox)
-    context = contextvars.copy_context()  # The fixture may have set variables for the server.
-    # In a thread of its own, because the caller's may be running an event loop already.
-    thread = inbox.spawn(lambda: context.run(_run, value, core, streams, output))
+
+    def connect(options: ListingOptions) -> Listing:
+        inbox = Inbox(Deadline(source.timeout), output)
+        streams = _Streams(inbox)
+        variables = contextvars.copy_context()  # The fixture may have set some for the server.
+        # In a thread of its own, because the caller's may be running an event loop already.
+        thread = inbox.spawn(lambda: variables.run(_run, value, core, streams, output))
+        try:
+            return capture(streams.send, inbox, options)
+        finally:
+            streams.close()
+            thread.join(_SHUTDOWN_SECONDS)
+
     try:
-        return capture(streams.send, inbox, ListingOptions.of(source))
+        return list_eras(
+            connect, ListingOptions.of(source, context or Context(Path())), is_stream=True
+        )
     except SourceError as error:
         failure = output.attached_to(error)
-    finally:
-        streams.close()
-        thread.join(_SHUTDOWN_SECONDS)
     raise failure
 
 

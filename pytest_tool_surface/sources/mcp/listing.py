@@ -1,17 +1,22 @@
 """Reading every page of a server's lists, and waiting for the entries that arrive late."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox
 from pytest_tool_surface.sources.mcp.session import (
     CAPABILITIES,
     METHOD_NOT_FOUND,
+    STATELESS_REVISION,
     McpSession,
+    Opening,
     RequestError,
     Send,
     protocol_error,
@@ -22,6 +27,8 @@ Entries = list[dict[str, Any]]
 Lists = dict[str, Entries]  # By capability.
 
 QUIET_SECONDS = 2.0
+CHECK_QUIET_SECONDS = 0.5
+_SURVEY_SECONDS = 3.0  # For the lists that are only mentioned, and not locked.
 _MAX_EMPTY_PAGES = 100
 _MAX_READINGS = 3
 _BURST_SECONDS = 0.1  # Servers announce each tool that they register, so let a burst end.
@@ -37,38 +44,65 @@ class ListingOptions(NamedTuple):
     capabilities: tuple[str, ...]
     lists: tuple[str, ...]
     quiet_seconds: float | None  # The plan's `waitForChanges`.
-    wait_if_declared: bool
+    revision: str | None  # The plan's `protocol`.
+    checked_revision: str | None  # The lock's, if one connection may be enough.
+    context: Context
+    opening: Opening = "handshake"
+    only_stateless: bool = False  # What another era lists is not wanted.
 
     @classmethod
-    def of(cls, source: Source, wait_if_declared: bool = False) -> "ListingOptions":
+    def of(cls, source: Source, context: Context) -> "ListingOptions":
         wanted = {"tools", *source.options.get("include", ())}
         return cls(
             tuple(source.options.get("capabilities", CAPABILITIES)),
             tuple(name for name in _METHODS if name in wanted),
             source.options.get("waitForChanges"),
-            wait_if_declared,
+            source.options.get("protocol"),
+            context.checked_protocol,
+            context,
         )
 
 
-def capture(send: Send, inbox: Inbox, options: ListingOptions) -> Observation:
-    session = McpSession(send, inbox, options.capabilities)
-    session.open()
-    reader = _Reader(session, options.lists)
-    quiet = options.quiet_seconds
-    if quiet is None and options.wait_if_declared:
-        quiet = QUIET_SECONDS if any(map(session.announces_changes, options.lists)) else 0
+class Listing(NamedTuple):
+    """What one connection showed."""
+
+    observation: Observation
+    revision: str
+    has_stateless: bool
+
+
+def capture(send: Send, inbox: Inbox, options: ListingOptions) -> Listing:
+    session, context = McpSession(send, inbox, options.capabilities), options.context
+    session.open(options.opening, options.revision)
+    revision = session.revision or ""
+    if options.only_stateless and revision != STATELESS_REVISION:
+        _read_list(session, "tools")  # Meanwhile, a late answer to `server/discover` can arrive.
+        return Listing(Observation(()), revision, session.has_stateless)
+    reader, quiet = _Reader(session, options.lists), options.quiet_seconds
+    if quiet is None and any(map(session.announces_changes, options.lists)):
+        quiet = QUIET_SECONDS if context.wait_for_changes else CHECK_QUIET_SECONDS
     if quiet:
         inbox.deadline.end += quiet  # Our own wait does not count against the timeout.
         session.subscribe(options.lists)
-        reader.read_until_quiet(quiet, inbox.deadline)
+        reader.read_until_quiet(quiet, inbox.deadline, context.on_idle)
     lists = reader.read_consistent()
-    return Observation(
+    observation = Observation(
         tuple(lists["tools"]),
         session.instructions,
         prompts=tuple(lists.get("prompts", ())),
         resources=tuple(lists.get("resources", ())),
         arrived_late=bool(quiet) and lists != reader.first,
+        notes=tuple(_left_out(session, inbox, options)) if context.is_review else (),
     )
+    return Listing(observation, revision, session.has_stateless)
+
+
+def _left_out(session: McpSession, inbox: Inbox, options: ListingOptions) -> Iterator[str]:
+    inbox.deadline.end = time.monotonic() + _SURVEY_SECONDS
+    for name in _METHODS:
+        with suppress(SourceError):  # The plan did not ask for this list, so it fails nothing.
+            if name not in options.lists and _read_list(session, name):
+                yield f"The server has {name} that are not locked; `include: [{name}]` locks them."
 
 
 class _Reader:
@@ -91,8 +125,11 @@ class _Reader:
             category="unstable-observation",
         )
 
-    def read_until_quiet(self, seconds: float, deadline: Deadline) -> None:
+    def read_until_quiet(
+        self, seconds: float, deadline: Deadline, on_idle: Callable[[], None]
+    ) -> None:
         self._read()
+        on_idle()
         until = time.monotonic() + seconds
         while until < deadline.end:
             while not self._is_outdated():

@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
-from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
+from pytest_tool_surface.sources.mcp.listing import Listing, ListingOptions, capture
 from pytest_tool_surface.sources.mcp.session import (
+    FIRST_ROBUST_REVISION,
     STATELESS_REVISION,
     UNSUPPORTED_REVISION,
     protocol_error,
@@ -26,8 +26,6 @@ _CHECK_ENDPOINT = "check that the URL is an MCP endpoint, which often ends in /m
 _COURTESY_SECONDS = 1.0  # For a request that the listing can do without.
 _ENDPOINT_SECONDS = 10.0
 _RESUME_SECONDS = 0.5
-# Ending a session kills the Python SDK's releases from before this revision, for every client.
-_FIRST_SAFE_DELETE = "2025-06-18"
 
 
 class ServerSentEvent(NamedTuple):
@@ -76,8 +74,8 @@ def observe(
     options: ListingOptions,
     deadline: Deadline,
     output: Output,
-) -> Observation:
-    def attempt() -> Observation:
+) -> Listing:
+    def attempt() -> Listing:
         inbox = Inbox(deadline, output)
         with closing(_Transport(url.strip(), headers, inbox)) as transport:
             return capture(transport.send, inbox, options)
@@ -108,7 +106,7 @@ class _Transport:
     def close(self) -> None:
         revision = self._session.get("mcp-protocol-version", "")
         try:
-            if "mcp-session-id" in self._session and revision >= _FIRST_SAFE_DELETE:
+            if "mcp-session-id" in self._session and revision >= FIRST_ROBUST_REVISION:
                 self._inbox.spawn(self._end_session).join(_COURTESY_SECONDS)
         finally:
             self._client.close()

@@ -5,16 +5,20 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.sources.mcp.inbox import Inbox, Message
 
 # Takes a message and the negotiated revision, if there is one yet. Replies go to the inbox.
 Send = Callable[[Message, str | None], None]
+# With "both", `server/discover` is sent ahead of `initialize`, as current hosts do.
+Opening = Literal["handshake", "stateless", "both"]
 
 HANDSHAKE_REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_REVISION = "2026-07-28"
+# An unknown method, or the end of a session, kills the Python SDK's releases from before this one.
+FIRST_ROBUST_REVISION = "2025-06-18"
 METHOD_NOT_FOUND = -32601
 UNSUPPORTED_REVISION = -32022
 
@@ -25,7 +29,24 @@ _REPLIES: dict[str, tuple[str, Message]] = {
     "sampling": ("sampling/createMessage", {"error": {"code": -1, "message": "Declined"}}),
     "elicitation": ("elicitation/create", {"result": {"action": "decline"}}),
 }
-CAPABILITIES = tuple(_REPLIES)
+# All that Claude Code, Codex and VS Code declare between them, by its name in a plan.
+_DECLARED: dict[str, dict[str, Any]] = {
+    "roots": {"roots": {}},
+    "sampling": {"sampling": {}},
+    "elicitation": {"elicitation": {"form": {}, "url": {}}},
+    "tasks": {
+        "tasks": {
+            "list": {},
+            "cancel": {},
+            "requests": {"sampling": {"createMessage": {}}, "elicitation": {"create": {}}},
+        },
+        "extensions": {"io.modelcontextprotocol/tasks": {}},
+    },
+    "apps": {
+        "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}
+    },
+}
+CAPABILITIES = tuple(_DECLARED)
 _UNKNOWN_METHOD = {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
 _NO_REVISION = "the server shares no protocol revision with this client; upgrade the older one"
 # How long a reply may still come after an error that could be about our notification instead.
@@ -48,6 +69,14 @@ class RequestError(SourceError):
         super().__init__(_NO_REVISION if self.rpc_code == UNSUPPORTED_REVISION else message)
 
 
+class EraRefusedError(SourceError):
+    """The server refused `server/discover`, or did not survive it."""
+
+
+class _TimeoutError(SourceError):
+    pass
+
+
 def protocol_error(problem: str) -> SourceError:
     return SourceError(f"a reply of the server breaks the protocol: {problem}; fix the server")
 
@@ -56,23 +85,35 @@ class McpSession:
     def __init__(self, send: Send, inbox: Inbox, capabilities: Sequence[str]) -> None:
         self.instructions: str | None = None
         self.notifications: Counter[str] = Counter()  # How many came, by method.
+        self.revision: str | None = None
+        self.has_stateless = False  # The server has said that it has that era.
         self._send = send
         self._inbox = inbox
-        self._capabilities: dict[str, Any] = {name: {} for name in capabilities}
-        self._replies = {"ping": {"result": {}}, **dict(_REPLIES[name] for name in capabilities)}
+        self._capabilities: dict[str, Any] = {}
+        for name in capabilities:
+            for key, declared in _DECLARED[name].items():
+                self._capabilities[key] = self._capabilities.get(key, {}) | declared
+        replies = (_REPLIES[name] for name in capabilities if name in _REPLIES)
+        self._replies = {"ping": {"result": {}}, **dict(replies)}
         self._server_capabilities: dict[str, Any] = {}
-        self._revision: str | None = None
+        self._probe_id: int | None = None  # Of a `server/discover` that nothing waits for.
         self._meta: dict[str, Any] = {}  # The stateless revision repeats it in every request.
         self._last_id = 0
         self._answered = False
         self._just_notified = False
 
-    def open(self) -> None:
-        """Begin with `initialize`, because an unknown method takes some older servers down."""
+    def open(self, opening: Opening, pinned: str | None = None) -> None:
         try:
-            hello = self._initialize()
-        except RequestError as refusal:
-            hello = self._discover(refusal)
+            hello = self._open(opening, pinned)
+        except _TimeoutError as error:
+            if opening == "handshake" or pinned:
+                raise
+            advice = f"if it cannot take server/discover, set protocol: {HANDSHAKE_REVISIONS[0]}"
+            raise SourceError(f"{error.message}, or {advice}") from None
+        except SourceError as error:
+            if opening == "handshake" or self.has_stateless:
+                raise
+            raise EraRefusedError(error.message) from None
         capabilities, instructions = hello.get("capabilities"), hello.get("instructions")
         if not isinstance(instructions, str | None):
             raise protocol_error("its instructions are not text")
@@ -112,56 +153,77 @@ class McpSession:
         """Handle the next message and return it, or None if none comes in time."""
         message = self._inbox.take(until)
         if message is None or "method" not in message:
+            if message and self._probe_id and message.get("id") == self._probe_id:
+                self.has_stateless = _offers_stateless(message.get("result"))
             return message
         if message.get("id") is None:
             self.notifications[message["method"]] += 1
         else:
             reply = self._replies.get(message["method"], _UNKNOWN_METHOD)
-            self._send({"jsonrpc": "2.0", "id": message["id"], **reply}, self._revision)
+            self._send({"jsonrpc": "2.0", "id": message["id"], **reply}, self.revision)
         return message
 
-    def _initialize(self) -> dict[str, Any]:
+    def _initialize(self, pinned: str | None) -> dict[str, Any]:
         params = {"capabilities": self._capabilities, "clientInfo": _CLIENT}
         try:
             hello = self.request(
-                "initialize", {"protocolVersion": HANDSHAKE_REVISIONS[0], **params}
+                "initialize", {"protocolVersion": pinned or HANDSHAKE_REVISIONS[0], **params}
             )
         except RequestError as refusal:
             # Most servers answer with the revision that they prefer, but some refuse and list them.
             listed = refusal.data.get("supported") if isinstance(refusal.data, dict) else None
             shared = [r for r in HANDSHAKE_REVISIONS if isinstance(listed, list) and r in listed]
-            if not shared:
+            if pinned or not shared:
                 raise
             hello = self.request("initialize", {"protocolVersion": shared[0], **params})
         revision = hello.get("protocolVersion")
         if not isinstance(revision, str) or not re.fullmatch(r"\d{4}-\d\d-\d\d", revision, re.A):
             raise SourceError(_NO_REVISION)
-        self._revision, self._just_notified = revision, True
+        if pinned not in (None, revision):
+            raise SourceError(f"the server chose protocol {revision}; change the plan's protocol")
+        self.revision, self._just_notified = revision, True
         self._send({"jsonrpc": "2.0", "method": "notifications/initialized"}, revision)
         return hello
 
-    def _discover(self, refusal: RequestError) -> dict[str, Any]:
-        self._revision = STATELESS_REVISION
-        self._meta = {
+    def _open(self, opening: Opening, pinned: str | None) -> dict[str, Any]:
+        if opening == "stateless":
+            return self._discover()
+        if opening == "both":
+            self._probe_id = self._send_request("server/discover", {"_meta": self._envelope()})
+            self._just_notified = True  # An error without an id may be about that request.
+        try:
+            return self._initialize(pinned)
+        except RequestError as error:
+            if pinned:
+                raise
+            refusal = error
+        try:
+            return self._discover()
+        except SourceError as error:
+            self._inbox.output.add_line(error.message)
+            is_clearer = error.message == _NO_REVISION
+            raise (error if is_clearer else refusal) from None
+
+    def _discover(self) -> dict[str, Any]:
+        self.revision, self._meta = STATELESS_REVISION, self._envelope()
+        hello = self.request("server/discover", {})
+        if not _offers_stateless(hello):
+            raise SourceError(_NO_REVISION)
+        self.has_stateless = True
+        return hello
+
+    def _envelope(self) -> dict[str, Any]:
+        return {
             "io.modelcontextprotocol/protocolVersion": STATELESS_REVISION,
             "io.modelcontextprotocol/clientInfo": _CLIENT,
             "io.modelcontextprotocol/clientCapabilities": self._capabilities,
         }
-        try:
-            hello = self.request("server/discover", {})
-        except SourceError as error:
-            self._inbox.output.add_line(error.message)
-            raise refusal from None
-        supported = hello.get("supportedVersions")
-        if not isinstance(supported, list) or STATELESS_REVISION not in supported:
-            raise SourceError(_NO_REVISION)
-        return hello
 
     def _send_request(self, method: str, params: dict[str, Any]) -> int:
         self._last_id += 1
         params = {**params, "_meta": self._meta} if self._meta else params
         message = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
-        self._send(message, self._revision)
+        self._send(message, self.revision)
         return self._last_id
 
     def _await_reply(self, request_id: int) -> Message:
@@ -187,4 +249,9 @@ class McpSession:
         if stray := self._inbox.stray_lines:
             advice += f" ({stray} of its lines were not MCP messages; logs belong on stderr)"
         seconds = self._inbox.deadline.seconds
-        return SourceError(f"the server did not {what} within {seconds:g} s; {advice}")
+        return _TimeoutError(f"the server did not {what} within {seconds:g} s; {advice}")
+
+
+def _offers_stateless(result: Any) -> bool:
+    supported = result.get("supportedVersions") if isinstance(result, dict) else None
+    return isinstance(supported, list) and STATELESS_REVISION in supported

@@ -9,9 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox, Message
-from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
+from pytest_tool_surface.sources.mcp.listing import Listing, ListingOptions, capture
 from pytest_tool_surface.sources.process import Output, source_process
 from pytest_tool_surface.system.process import CHUNK_BYTES, describe_exit, end_group
 
@@ -25,7 +24,7 @@ def observe(
     options: ListingOptions,
     deadline: Deadline,
     output: Output,
-) -> Observation:
+) -> Listing:
     inbox = Inbox(deadline, output)
     with source_process(command, cwd=cwd, env=env, output=output, piped=True) as server:
         pipes = _Pipes(server, inbox)

@@ -1,11 +1,13 @@
 """Whatever a server sends gives a result or a coded error, and the error never quotes it."""
 
 import json
+from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.mcp.inbox import Deadline, Inbox
 from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
 from pytest_tool_surface.sources.process import Output
@@ -40,7 +42,9 @@ def test_any_reply(envelope, result, at, damage):
             inbox.deliver(json.dumps(reply).encode())
 
     try:
-        seen = capture(send, inbox, ListingOptions((), ("tools", "prompts"), None, False))
+        seen = capture(
+            send, inbox, ListingOptions((), ("tools", "prompts"), None, None, None, Context(Path()))
+        ).observation
     except SourceError as error:
         assert MARKER not in error.message
     else:

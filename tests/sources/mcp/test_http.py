@@ -75,7 +75,7 @@ def test_headers_go_with_every_request_and_the_session_is_ended(monkeypatch, cap
         monkeypatch.setenv("NO_PROXY", "")
         observe(f"{server.url}?key={MARKER}", {"Authorization": "Bearer token\r\n"})
     assert {request.headers["authorization"] for request in server.seen} == {"Bearer token"}
-    assert (server.seen[-1].command, proxy.seen, caplog.text) == ("DELETE", [], "")
+    assert (server.seen[-2].command, proxy.seen, caplog.text) == ("DELETE", [], "")
 
 
 @pytest.mark.parametrize("status", [302, 307])
@@ -170,7 +170,8 @@ def test_only_the_handshake_and_the_listing_are_sent_with_the_session_and_its_co
     session = {"mcp-session-id": "s1", "set-cookie": "route=2; Path=/"}
     with scripted_server({"initialize": lambda h: h.send(h.result(HELLO), **session)}) as server:
         observe(server.url.replace("//", "//me:p%40ss@"), {})
-    *posts, _ = server.seen
+    *posts, _, discover = server.seen
+    assert discover.message["method"] == "server/discover" and "cookie" not in discover.headers
     methods = [request.message["method"] for request in posts]
     assert methods == ["initialize", "notifications/initialized", "tools/list"]
     sent = ["mcp-session-id", "mcp-protocol-version", "cookie", "authorization"]
@@ -187,7 +188,7 @@ def test_an_sdk_server_that_has_only_the_stateless_revision(monkeypatch):
 
     from pytest_tool_surface.sources.mcp import session
 
-    def refused(self):
+    def refused(self, pinned):
         raise session.RequestError("initialize", {"code": -32022})
 
     monkeypatch.setattr(session.McpSession, "_initialize", refused)
@@ -268,7 +269,7 @@ def test_a_request_on_the_servers_own_stream_is_answered():
     with scripted_server({**scripts, "tools/list": list_when_replied}) as server:
         assert names(observe(server.url)) == ["rooted"]
     assert {"jsonrpc": "2.0", "id": "r", "result": {"roots": []}} in [
-        h.message for h in server.seen[:-1]
+        h.message for h in server.seen[:-2]
     ]
 
 

@@ -289,7 +289,7 @@ STATELESS = """
 
 @pytest.mark.parametrize("reply_id", ["id=request['id'],", "id=None,", ""])
 def test_the_stateless_revision_is_used_when_the_handshake_is_refused(observe, reply_id):
-    seen = observe(STATELESS % reply_id, capabilities=["roots"])
+    seen = observe(STATELESS % reply_id, capabilities=["roots"], waitForChanges=0)
     assert (names(seen), seen.instructions) == (["roots"], "Hi.")
 
 
@@ -301,7 +301,8 @@ def test_a_stateless_server_is_asked_to_announce_changes(observe):
 @pytest.mark.parametrize(
     ("options", "declared"),
     [
-        ({}, ["roots", "sampling", "elicitation"]),
+        ({}, ["roots", "sampling", "elicitation", "tasks", "extensions"]),
+        ({"capabilities": ["apps"]}, ["extensions"]),
         ({"capabilities": ["sampling"]}, ["sampling"]),
         ({"capabilities": []}, []),
     ],
@@ -380,7 +381,7 @@ GATEWAY = """
         (True, "bc", {"approving": True}, "abc"),
         (False, "bc", {"waitForChanges": 1}, "abc"),
         (True, "", {"waitForChanges": 0.05}, "a"),
-        (True, "bc", {}, "a"),
+        (True, "bc", {}, "abc"),
         (False, "bc", {"approving": True}, "a"),
         (True, "bc", {"approving": True, "waitForChanges": 0}, "a"),
     ],
