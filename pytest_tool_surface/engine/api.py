@@ -1,5 +1,6 @@
 """`inspect` and `verify`: a file's own observations, judged with no plan, process or socket."""
 
+import os
 from dataclasses import dataclass
 from datetime import datetime
 from os import PathLike, fspath
@@ -15,11 +16,13 @@ from pytest_tool_surface.core.formats.reports import Report
 from pytest_tool_surface.core.formats.v1 import with_locks_of
 from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.digests import sha256
+from pytest_tool_surface.core.surface.model import LockFile
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.engine import clock
 from pytest_tool_surface.engine.evidence import describe_evidence
 from pytest_tool_surface.engine.observe import as_one
 from pytest_tool_surface.system.artifacts import write_artifact
+from pytest_tool_surface.system.files import read_file
 from pytest_tool_surface.system.workspace import Workspace
 
 
@@ -49,7 +52,8 @@ def verify(
 ) -> Verification:
     """Judge a manifest's own observations and store the report.
 
-    `lock` names the lock file to judge by, in place of the copy inside a recording.
+    `lock` names the lock file to judge by. The default is the workspace's one with the same salt,
+    or else the copy inside the recording.
     Drift is a result. `InvalidInputError` means that nothing could be judged.
     """
     instant = None if at is None else parse_time(at if isinstance(at, str) else at.isoformat())
@@ -58,16 +62,20 @@ def verify(
     workspace = Workspace(Path(workspace_root))
     data = workspace.read_manifest(fspath(manifest))
     folder = workspace.artifact_folder(fspath(artifact_dir))
-    trusted = None if lock is None else workspace.read_manifest(fspath(lock))
-    report, verdicts = _prove(data, instant, revision, trusted)
+    recording = read_lock_file(data, strict=True)
+    name = _lock_of(recording, workspace, fspath(manifest)) if lock is None else fspath(lock)
+    trusted = None if name is None else workspace.read_manifest(name)
+    report, verdicts = _prove(recording, instant, revision, trusted)
     content = reports.artifact_bytes(report)
     path = write_artifact(folder, "tool-surface-proof", content).relative_to(workspace.root)
     artifact = {"path": path.as_posix(), "sha256": sha256(content), "verifiedByReadBack": True}
     notes = describe_evidence(map(reports.surface_row, verdicts), "--at now") if at is None else []
-    if lock is None and report["schemaVersion"] == 2:
+    if name and not lock:
+        notes.append(f"this was judged by {name!a}, the lock file that it was recorded with")
+    elif not name and recording.digests.salt:
         notes.append(
-            "this was judged by the recording's own copy of the lock; give --lock FILE to use "
-            "the approved one"
+            "the workspace has no lock file of this recording, so it was judged by its own copy; "
+            "give --lock FILE to use the approved one"
         )
     return Verification(
         report["verdict"] == "conformant",
@@ -82,14 +90,36 @@ def inspect_json(data: bytes | str) -> Report:
 
 
 def verify_json(data: bytes | str, *, at: int | None = None, revision: str | None = None) -> Report:
-    return _prove(data, at, revision, None)[0]
+    return _prove(read_lock_file(data, strict=True), at, revision, None)[0]
+
+
+def _lock_of(recording: LockFile, workspace: Workspace, own_name: str) -> str | None:
+    """The name of the workspace's lock file with the recording's salt. Git is not asked, because
+    verifying starts no process."""
+    salt, found = recording.digests.salt.hex(), dict[bytes, str]()
+    for parent, folders, names in os.walk(workspace.root) if salt else ():
+        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
+        folders[:] = [] if is_environment else sorted(set(folders) - {".git", "node_modules"})
+        for path in (
+            Path(parent, name) for name in sorted(names) if name.endswith(".surface.json")
+        ):
+            if path.is_file() and not path.samefile(workspace.root / own_name):
+                data = read_file(path, "a lock file")
+                # Without its zero bytes, UTF-16 reads as UTF-8 does.
+                if salt.encode() in data.replace(b"\0", b""):
+                    found.setdefault(data, path.relative_to(workspace.root).as_posix())
+    if len(found) > 1:
+        names = list(map(ascii, found.values()))
+        raise InvalidInputError(
+            "USAGE", f"{' and '.join(names)} have this recording's salt; choose one with --lock"
+        )
+    return next(iter(found.values()), None)
 
 
 def _prove(
-    data: bytes | str, at: int | None, revision: str | None, trusted: bytes | None
+    lock_file: LockFile, at: int | None, revision: str | None, trusted: bytes | None
 ) -> tuple[Report, list[Verdict]]:
     """Judge at the instant `at`: by default the one that the file states, or else the clock's."""
-    lock_file = read_lock_file(data, strict=True)
     observed = lock_file.observations
     if not observed:
         raise InvalidInputError(

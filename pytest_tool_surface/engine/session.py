@@ -29,6 +29,7 @@ from pytest_tool_surface.engine.selection import Selection, matching_tools
 from pytest_tool_surface.engine.surface_set import SurfaceSet, conflict_error, load_surface_set
 from pytest_tool_surface.engine.texts import private_text
 from pytest_tool_surface.sources.context import Context, Fixtures
+from pytest_tool_surface.sources.registry import SOURCE_TYPES
 
 if TYPE_CHECKING:
     from pytest_tool_surface.engine.approval import Approval
@@ -219,7 +220,11 @@ class Session:
         if planned.source is None:
             if surface_id in lock_file.invalid:
                 raise SourceError(lock_file.invalid[surface_id], category="invalid-observation")
-            return lock_file.observations.get(surface_id, ())
+            # A recording says what a live source showed once, which is no check of it now.
+            return [
+                replace(seen, source=None) if _is_live(seen) else seen
+                for seen in lock_file.observations.get(surface_id, ())
+            ]
         if not surfaces.is_discovered(surface_id):
             if surface_id in found.logged or surface_id in found.servers:
                 raise SourceError("discover finds a surface with this id too; rename the plan's")
@@ -278,6 +283,11 @@ def _may_predate_client(diff: Diff, planned: SurfacePlan) -> bool:
     if not (old and diff.new and diff.differences and source and source.kind == "mcp"):
         return False
     return not (old.checked_protocol or old.lists[1:] or "protocol" in source.options)
+
+
+def _is_live(observation: Observation) -> bool:
+    source_type = SOURCE_TYPES.get((observation.source or {}).get("kind", ""))
+    return source_type is not None and source_type.live
 
 
 def _names(capture: Capture) -> set[str]:

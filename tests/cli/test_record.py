@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from pytest_tool_surface import InvalidInputError, verify
 from pytest_tool_surface.cli import main
 from pytest_tool_surface.engine.api import verify_json
 from tests.builders import tool, v1_manifest
+from tests.sources.programs import write_server
 
 FIND, SEND = tool(), tool("send")
 AGENT = f"""
@@ -70,3 +72,40 @@ def test_record_refusals(project, capsys, surface, tools, output, cause):
     assert main(["record", "agent.surface.yaml", "--output", output]) == 2
     assert cause in capsys.readouterr().err
     assert not (project.path / "seen.json").exists() and project.manifest.read_bytes() == before
+
+
+@pytest.fixture
+def recorded(project):
+    """A recording of a live server that showed a tool which has been withdrawn since."""
+    plan = {"a": {"source": {"mcp": write_server(project.path, "page = lambda _: json.load(open('shown'))")}}}  # fmt: skip
+    project.plan(plan, approvedText=True)
+    project.write("shown", json.dumps({"tools": [tool("read"), tool("drop")]}))
+    project.approve()
+    assert main(["record", "agent.surface.yaml", "--output", "seen.json"]) == 0
+    project.write("shown", json.dumps({"tools": [tool("read")]}))
+    project.approve()
+    return project
+
+
+def test_verify_uses_the_workspaces_lock_of_the_same_salt(recorded):
+    def judged():
+        return verify("seen.json", artifact_dir="proofs")
+
+    moved = recorded.write("sub/moved.surface.json", recorded.manifest.read_text())
+    assert not judged().conformant and "'agent.surface.json'" in judged().notes[-1]
+    moved.write_text(moved.read_text() + "\n")
+    with pytest.raises(InvalidInputError, match="choose one with --lock"):
+        judged()
+    recorded.manifest.unlink()
+    assert not judged().conformant
+    moved.unlink()
+    assert judged().conformant and "its own copy" in judged().notes[-1]
+
+
+def test_a_recording_of_a_live_source_does_not_pass_in_pytest(recorded):
+    (recorded.path / "seen.json").replace(recorded.manifest)
+    recorded.write("agent.surface.yaml", {"surfaces": {"a": {}}, "approvedText": True})
+    recorded.run()
+    assert recorded.failures() == {"a": "surface drift: policy-changed 1"}
+    recorded.approve().assert_outcomes(passed=1)
+    assert "source" not in json.loads(recorded.manifest.read_bytes())["approvedSurfaces"][0]
