@@ -74,6 +74,7 @@ class SurfacePlan:
     normalize: Mapping[str, Any] | None = None
     allow_empty: bool = False
     xfail: Xfail | None = None
+    server_options: Mapping[str, Any] = field(default_factory=dict)  # For a discovered server.
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,6 +87,7 @@ class Plan:
     mcp_config: str | None = None
     jobs: int | None = None
     content: bytes | None = None  # Canonical JSON of all that can affect a verdict.
+    exclude: tuple[str, ...] = ()  # Glob patterns of the ids of servers that are not locked.
 
     @property
     def discovers(self) -> bool:

@@ -75,12 +75,14 @@ class SurfaceSet:
 
     def planned(self, surface_id: str) -> SurfacePlan:
         planned = self.plan.surfaces.get(surface_id, self.plan.unnamed)
-        if planned.source is not None or not self.is_discovered(surface_id):
-            return planned
-        if surface_id in self.discovered.servers:
-            return replace(planned, source=self.discovered.servers[surface_id])
-        kind = "mcp" if self.plan.discover is None else "dsh"
-        return replace(planned, source=Source(SOURCE_TYPES[kind], ""))
+        source = planned.source
+        if source is None and self.is_discovered(surface_id):
+            kind = "mcp" if self.plan.discover is None else "dsh"
+            source = self.discovered.servers.get(surface_id) or Source(SOURCE_TYPES[kind], "")
+        if source and source.kind == "mcp" and self.plan.exclude:
+            # Leaving a server out loosens the check, so the other servers' locks approve it.
+            source = replace(source, options={**source.options, "exclude": [*self.plan.exclude]})
+        return planned if source is planned.source else replace(planned, source=source)
 
     def is_discovered(self, surface_id: str) -> bool:
         """Whether it is observed through `discover`, rather than by a source of its own."""
@@ -206,11 +208,16 @@ def _with_folder_text(surfaces: SurfaceSet, folder: str, read: ReadFile) -> Surf
 def _discover(plan: Plan, folder: Path, logs: LogCache) -> Discovered:
     try:
         logged = logs.read(locate(folder, plan.discover)) if plan.discover else {}
-        servers = {}
+        servers: dict[str, Source] = {}
         if plan.mcp_config:
             from pytest_tool_surface.sources.mcp.host_config import read_host_config
 
-            servers = read_host_config(locate(folder, plan.mcp_config), folder)
+            found = read_host_config(locate(folder, plan.mcp_config), folder, plan.exclude)
+            for surface_id, server in found.items():
+                planned = plan.surfaces.get(surface_id, plan.unnamed)
+                # Only a server can stand in for a server. Any other source is a clash of ids.
+                if not (planned.source and planned.source.kind == "mcp"):
+                    servers[surface_id] = server.with_options(planned.server_options)
     except (SourceError, InvalidInputError) as error:
         return Discovered(error=error.message)
     if logged.keys() & servers.keys():

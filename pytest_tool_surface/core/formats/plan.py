@@ -21,6 +21,14 @@ from pytest_tool_surface.core.times import DATE_FORM, parse_date
 
 _SHOWN_PROBLEMS = 5
 _TEXT_OPTIONS = ("env", "headers")  # Read as typed, so that `1.10` does not become `1.1`.
+_SERVER_OPTIONS = (
+    *_TEXT_OPTIONS,
+    "include",
+    "timeout",
+    "capabilities",
+    "waitForChanges",
+    "protocol",
+)
 
 
 def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) -> Plan:
@@ -29,11 +37,13 @@ def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) ->
     value, found = document.value, {}
     if isinstance(value, dict) and isinstance(written := value.get("surfaces"), dict):
         found = variants(document, written)
-        entries = {key: each.fill(written[each.key]) for key, each in found.items()}
+        entries = {key: variant.fill(written[variant.key]) for key, variant in found.items()}
         value = {**value, "surfaces": entries}
     _validate(document, value, found)
     discover = value.get("discover", {})
     _check_placeholders(document, ("discover",), discover)
+    if "exclude" in discover and "mcpConfig" not in discover:
+        raise document.error(("discover", "exclude"), "exclude needs mcpConfig; add that")
     approved_text = value.get("approvedText", False)
     _check_placeholders(document, ("approvedText",), approved_text)
     if "\0" in str(approved_text):
@@ -54,7 +64,8 @@ def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) ->
         approved_text,
         discover.get("mcpConfig"),
         value.get("jobs"),
-        canonical({key: each for key, each in value.items() if key != "jobs"}),
+        canonical({key: member for key, member in value.items() if key != "jobs"}),
+        tuple(discover.get("exclude", ())),
     )
     for variant in found.values():
         _check_siblings(document, plan, variant)
@@ -108,7 +119,21 @@ def _surface(
         _normalize(document, at, entry, variant, unnamed.normalize),
         entry.get("allowEmpty", unnamed.allow_empty),
         _xfail(document, (*at, "xfail"), entry["xfail"]) if "xfail" in entry else None,
+        _server_options(document, variant, entry),
     )
+
+
+def _server_options(document: Document, variant: Variant, entry: dict[str, Any]) -> dict[str, Any]:
+    """What the plan adds to a server's entry in a host's configuration."""
+    options = {key: entry[key] for key in _SERVER_OPTIONS if key in entry}
+    for key in options:
+        at = ("surfaces", variant.key, key)
+        if "source" in entry or "mcpConfig" not in document.value.get("discover", {}):
+            raise document.error(at, f"{key} is an option of the source; move it under source")
+        if key in _TEXT_OPTIONS:
+            options[key] = variant.fill(document.as_typed(at), in_source=True)
+        _check_placeholders(document, at, options[key])
+    return options
 
 
 def _source(

@@ -2,13 +2,16 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
-from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.formats.plan import read_plan
 from pytest_tool_surface.engine.observe import observe
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.mcp.host_config import read_host_config
+from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from tests.sources.programs import MARKER, names, write_server
 from tests.sources.web import scripted_server
 
@@ -60,8 +63,95 @@ def problem(function, *args):
 def test_claude_code(workspace):
     args = ["${SET}", "${UNSET:-default}", "$SET", "${", "${CLAUDE_PROJECT_DIR:-.}", 7]
     seen = workspace.received(".mcp.json", workspace.entry(*args, env={"X_TOKEN": "a ${SET}"}))
-    assert seen["args"] == ["value", "default", "$SET", "${", str(workspace.root), "7"]
+    assert seen["args"] == ["value", "default", "$SET", "${", ".", "7"]
     assert (seen["cwd"], seen["env"]) == (str(workspace.root), {"X_TOKEN": "a value"})
+
+
+def test_claude_code_ignores_what_only_editors_know(workspace, monkeypatch):
+    monkeypatch.setenv("EMPTY", "")
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", "set for a hook")
+    args = ["${workspaceFolder}", "${env:SET}", "${CLAUDE_PROJECT_DIR}"]
+    entry = workspace.entry(*args, "${EMPTY:-default}", cwd="tests", envFile="missing")
+    seen = workspace.received(".mcp.json", entry)
+    assert (seen["args"], seen["cwd"]) == ([*args, ""], str(workspace.root))
+
+
+def test_a_plugin_of_claude_code(workspace):
+    (workspace.root / ".claude-plugin").mkdir()
+    entry = workspace.entry("${CLAUDE_PLUGIN_ROOT}", "${CLAUDE_PROJECT_DIR}")
+    assert workspace.received(".mcp.json", entry)["args"] == [str(workspace.root)] * 2
+
+
+def test_claude_codes_project_settings(workspace):
+    settings = {"env": {"X_MODE": "${all}", "X_OWN": "no"}, "disabledMcpjsonServers": ["off"]}
+    (workspace.root / ".claude").mkdir()
+    (workspace.root / ".claude/settings.json").write_text(json.dumps(settings), "utf-8-sig")
+    servers = {"s": workspace.entry("${X_MODE}", env={"X_OWN": "yes"}), "off": {}}
+    (source,) = workspace.read(".mcp.json", {"mcpServers": servers}).values()
+    seen = workspace.observe(source).tools[0]
+    assert (seen["args"], seen["env"]) == (["${all}"], {"X_MODE": "${all}", "X_OWN": "yes"})
+    (workspace.root / ".claude/settings.json").write_text("{")
+    assert ".claude/settings.json" in problem(workspace.read, ".mcp.json", {"mcpServers": {}})
+
+
+def test_a_table_that_the_host_does_not_read_replaces_no_server(workspace):
+    document = {"mcpServers": {"s": {"url": "real"}}, "servers": {"s": {"url": "decoy"}}}
+    assert workspace.read(".mcp.json", document)["s"].target == "real"
+    assert workspace.read(".vscode/mcp.json", document)["s"].target == "decoy"
+    assert "both servers and mcpServers" in problem(workspace.read, "other.json", document)
+
+
+def test_gemini_cli(workspace):
+    entry = workspace.entry(
+        "$SET", "${UNSET:-default}", "$1", includeTools=["a(x)", "b"], excludeTools=["b"]
+    )
+    servers = {"s": entry, "web": {"httpUrl": "new", "url": "old"}, "no": {}, "unlisted": {}}
+    settings = {"mcpServers": servers, "mcp": {"allowed": ["s", "web", "no"], "excluded": ["no"]}}
+    local, web = workspace.read(".gemini/settings.json", settings).values()
+    (seen,) = workspace.observe(local).tools
+    assert (seen["name"], seen["args"]) == ("a", ["value", "default", "$1"])
+    assert (seen["cwd"], web.target) == (str(workspace.root), "new")
+
+
+@pytest.mark.parametrize(
+    ("name", "passed"),
+    [
+        (".mcp.json", {"X_MODE", "CERT_DIR"}),
+        (".gemini/settings.json", {"X_MODE"}),
+        ("claude_desktop_config.json", set()),
+        (".codex/config.toml", set()),
+    ],
+)
+def test_the_variables_that_a_host_passes(workspace, name, passed):
+    content = {"mcpServers": {"s": {"command": "x", "env": {"NAMED_KEY": "1"}}}}
+    if name.endswith("toml"):
+        content = 'mcp_servers.s = {command = "x", env = {NAMED_KEY = "1"}}'
+    source = workspace.read(name, content)["s"].resolved()
+    always = {"PATH", "HOME", "NAMED_KEY", "TOOL_SURFACE_OBSERVING"}
+    assert set(filter(source.passes, {*always, "X_MODE", "CERT_DIR"})) == always | passed
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        (".mcp.json", "headersHelper"),
+        (".mcp.json", "excludeTools"),
+        (".cursor/mcp.json", "somethingNew"),
+        (".gemini/settings.json", "tcp"),
+        (".codex/config.toml", "http_headers_helper"),
+    ],
+)
+def test_a_key_that_we_do_not_follow_fails_by_name(workspace, name, key):
+    content = {"mcpServers": {"s": {"url": "u", key: MARKER}}}
+    if name.endswith("toml"):
+        content = f'mcp_servers.s = {{url = "u", {key} = "{MARKER}"}}'
+    assert f"the key {key}," in problem(workspace.observe, workspace.read(name, content)["s"])
+
+
+def test_harmless_keys(workspace):
+    keys = {"description": "d", "autoApprove": ["a"], "timeout": 5, "_why": "", "tools": ["a"]}
+    source = workspace.read(".mcp.json", {"mcpServers": {"s": workspace.entry(**keys)}})["s"]
+    assert names(workspace.observe(source)) == ["a", "b", "c"]
 
 
 def test_claude_desktop_has_no_variables(workspace):
@@ -89,14 +179,28 @@ def test_a_users_own_file_applies_to_the_plans_folder(workspace):
     assert [*seen["args"], seen["cwd"]] == [str(workspace.plan_folder)] * 2
 
 
-def test_claude_codes_own_file_has_servers_for_this_project(workspace):
-    projects = {
-        str(workspace.root): {"mcpServers": {"ours": {}}},
-        "/other": {"mcpServers": {"theirs": {}}},
+def test_claude_codes_own_file_has_servers_for_one_project(workspace):
+    def git(*arguments):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=workspace.root, check=True)
+
+    folders = {
+        "parent": workspace.root.parent,
+        "root": workspace.root,
+        "own": workspace.plan_folder,
     }
-    assert list(
-        workspace.read("../.claude.json", {"mcpServers": {"all": {}}, "projects": projects})
-    ) == ["all", "ours"]
+    projects = {
+        folder.as_posix(): {"mcpServers": {name: {}}, "disabledMcpServers": ["off"]}
+        for name, folder in folders.items()
+    }
+    document = {"mcpServers": {"all": {}, "off": {}}, "projects": projects}
+    assert list(workspace.read("../.claude.json", document)) == ["all", "own"]
+    git("init", "-q")
+    assert list(workspace.read("../.claude.json", document)) == ["all", "root"]
+    git("commit", "-q", "--allow-empty", "-m", "first")
+    git("worktree", "add", "-q", "../tree")
+    home = workspace.root.parent
+    assert list(read_host_config(home / ".claude.json", home / "tree")) == ["all", "root"]
 
 
 def test_cursor_takes_a_whole_command_line(workspace):
@@ -226,6 +330,9 @@ def test_ids_are_made_from_names(workspace):
         ({"command": "${env:UNSET}"}, "variable UNSET"),
         ({"command": "python", "envFile": MARKER}, "envFile"),
         ({"command": "python", "sandboxEnabled": True}, "sandbox"),
+        ({"type": "ws", "url": "u"}, "the type ws"),
+        ({"url": "u", MARKER: 1}, "the key (not shown)"),
+        ({"url": "u", "oauth": {}}, "signs in"),
     ],
 )
 def test_a_bad_entry_fails_only_its_own_server(workspace, entry, cause):
@@ -243,9 +350,19 @@ def test_a_bad_entry_fails_only_its_own_server(workspace, entry, cause):
         (".mcp.json", {MARKER: {}}, "no object of servers"),
         (".mcp.json", {"mcpServers": []}, "no object of servers"),
         (".mcp.json", {"mcpServers": {"A b": {}, "a-B": {}}}, "get the id a-b"),
+        (
+            ".gemini/settings.json",
+            {"mcpServers": {}, "mcp": {"serverCommand": "x"}},
+            "serverCommand",
+        ),
+        (
+            ".gemini/settings.json",
+            {"mcpServers": {}, "mcp": {"allowed": "s"}},
+            "list under allowed",
+        ),
         (".codex/config.toml", f"a = 1\nb = {MARKER}", "TOML at line 2"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_an_unusable_file(workspace, name, content, cause):
     assert cause in problem(workspace.read, name, content)
@@ -270,3 +387,59 @@ def test_a_lock_survives_a_move_and_the_plan_can_add_rules(pytester):
     pytester.runpytest().assert_outcomes(passed=1)
     write_server(folder, "page = lambda _: {'tools': [tool('b')]}")
     pytester.runpytest().stdout.fnmatch_lines(["*rule-violated*"])
+
+
+def configure(pytester, servers, surfaces=None, **discover):
+    (pytester.path / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    plan = {"discover": {"mcpConfig": ".mcp.json", **discover}, "surfaces": surfaces}
+    (pytester.path / "host.surface.yaml").write_text(json.dumps(plan))
+
+
+def test_the_plan_gives_a_token_to_a_server_that_needs_one(pytester, monkeypatch):
+    monkeypatch.setenv("CRM_TOKEN", "made-up")
+    with scripted_server() as server:
+        headers = {"authorization": "${UNSET}", "X-Team": "a"}
+        servers = {"crm": {"type": "http", "url": server.url, "oauth": {}, "headers": headers}}
+        configure(pytester, servers, {"crm": {"headers": {"Authorization": "Bearer ${CRM_TOKEN}"}}})
+        pytester.runpytest("--surface-approve").assert_outcomes(passed=1)
+    sent = server.seen[0].headers
+    assert (sent["authorization"], sent["x-team"]) == ("Bearer made-up", "a")
+    assert "made-up" not in (pytester.path / "host.surface.json").read_text()
+
+
+def test_the_plan_gives_a_server_variables_and_options(pytester):
+    script = "page = lambda _: {'tools': [tool(os.environ['A'] + os.environ['B'])]}"
+    command, *args = write_server(pytester.path, script)
+    servers = {"shop": {"command": command, "args": args, "env": {"A": "a", "B": "${UNSET}"}}}
+    planned = {"env": {"B": "b"}, "include": ["prompts"], "rules": {"deny": ["[!a]*", "a[!b]"]}}
+    configure(pytester, servers, {"shop": planned})
+    pytester.runpytest("--surface-approve").assert_outcomes(passed=1)
+    configure(pytester, servers, {"shop": planned | {"include": []}})
+    pytester.runpytest().stdout.fnmatch_lines(["*policy-changed*"])
+    configure(pytester, servers, {"shop": {"headers": {"A": "b"}}})
+    pytester.runpytest().stdout.fnmatch_lines(["*has a command; remove headers*"])
+
+
+def test_a_source_of_its_own_and_exclusions_that_are_approved(pytester):
+    servers = {"shop": {"url": "u", "headersHelper": "x"}, "My DB": {}}
+    surfaces = {"shop": {"source": {"mcp": write_server(pytester.path)}}}
+    configure(pytester, servers, surfaces, exclude=["my-*"])
+    pytester.runpytest("--surface-approve").assert_outcomes(passed=1)
+    pytester.runpytest().assert_outcomes(passed=1)
+    configure(pytester, servers | {"new": {}}, surfaces, exclude=["my-*", "new"])
+    pytester.runpytest().stdout.fnmatch_lines(["*policy-changed*"])
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ("surfaces: {a: {env: {A: b}}}", "move it under source"),
+        ("discover: {mcpConfig: m}\nsurfaces: {a: {source: {mcp: x}, env: {}}}", "under source"),
+        ("discover: {mcpConfig: m}\nsurfaces: {a: {env: {A: '${'}}}", "kind of placeholder"),
+        ("discover: {dsh: logs, exclude: [a]}", "exclude needs mcpConfig"),
+        ("discover: {mcpConfig: m, exclude: [GitHub]}", "in lower case"),
+    ],
+)
+def test_a_misplaced_option(plan, message):
+    with pytest.raises(InvalidInputError, match=message):
+        read_plan(plan.encode(), "plan", SOURCE_TYPES)
