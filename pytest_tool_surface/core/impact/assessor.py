@@ -7,8 +7,9 @@ from typing import Any
 
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare.diff import Diff, Difference, Move
+from pytest_tool_surface.core.impact.budget import Work
 from pytest_tool_surface.core.impact.change import WITHHELD, Change, Kind, no_text, surface_change
-from pytest_tool_surface.core.impact.hints import can_write
+from pytest_tool_surface.core.impact.hints import describe_new_tool
 from pytest_tool_surface.core.impact.model import Assessment, Reason
 from pytest_tool_surface.core.impact.policy import policy_changes, policy_settings
 from pytest_tool_surface.core.impact.renames import find_renames
@@ -31,10 +32,11 @@ _Assessed = tuple[Assessment, tuple[str, ...]]
 
 
 class Assessor:
-    """It assesses each pair of definitions once, because surfaces usually share their changes."""
+    """It holds a run's budget, and assesses a pair of definitions once for all of its surfaces."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[bytes, bytes], _Assessed] = {}
+        self._work = Work()
 
     def run_changes(self, diff: Diff) -> list[Change]:
         """As a run sees them: a surface with no lock is one finding, and a missing one has none."""
@@ -104,7 +106,7 @@ class Assessor:
         if key not in self._known:
             before, after = old.definition if old else None, new.definition if new else None
             # Parameter order is the Diff's to find, since a formatter may have sorted either text.
-            assessment = assess(_ordered_like(before, after), after)
+            assessment = assess(_ordered_like(before, after), after, self._work)
             may_be_noise = key[0] != key[1] and _unspaced_length(key[0]) == _unspaced_length(key[1])
             options = _normalization(before, after) if before and after and may_be_noise else ()
             self._known[key] = assessment, options
@@ -169,9 +171,7 @@ def _describe_move(old: Surface, new: Surface, move: Move) -> Reason:
     )
     if move.kind == "left":
         return Reason("breaking", "", f"The tool left {where}.")
-    impact = "unknown"
-    if entry.definition:
-        impact = "escalation" if can_write(entry.definition) else "compatible"
+    impact = describe_new_tool(entry.definition).impact if entry.definition else "unknown"
     return Reason(impact, "", f"The tool joined {where}.")
 
 

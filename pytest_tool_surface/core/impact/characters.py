@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_tool_surface.core.impact.model import Reason, strings
+from pytest_tool_surface.core.impact.model import Reason, texts
 from pytest_tool_surface.core.invisible import reveal
 
 # Tabs, line ends and the spaces of French and Japanese typography hide nothing.
@@ -32,14 +32,23 @@ _SHOWN = 5
 def compare_characters(path: str, old: Any, new: Any) -> Iterator[Reason]:
     """Report the suspicious characters that `new` has more of than `old`."""
     # Nearly every definition is plain ASCII, which this finds out much faster than a walk.
-    if not _ESCAPED.search(json.dumps(new)) or not (found := _count(new)):
+    if not _ESCAPED.search(json.dumps(new)):
         return
-    added = found - _count(old)
-    for kind in ("invisible", "look-alike"):
-        points = [f"U+{ord(char):04X}" for char_kind, char in added if char_kind == kind]
-        if points:
+    before, after = (
+        [text for text in texts(side) if _UNUSUAL.search(text.value)] for side in (old, new)
+    )
+    for kind, find in (("invisible", _invisible), ("look-alike", _look_alikes)):
+        was, now = (
+            [(text.at, text.value[index]) for text in side for index in find(text.value)]
+            for side in (before, after)
+        )
+        if added := Counter(char for _, char in now) - Counter(char for _, char in was):
+            points = [f"U+{ord(char):04X}" for char in added]
             listed = ", ".join(points[:_SHOWN]) + (" and others" if len(points) > _SHOWN else "")
-            yield Reason("escalation", path, f"There are new {kind} characters: {listed}.")
+            at = tuple(
+                dict.fromkeys(at for at, char in Counter(now) - Counter(was) if char in added)
+            )
+            yield Reason("escalation", path, f"There are new {kind} characters: {listed}.", at)
 
 
 def hidden_spans(text: str) -> list[tuple[int, int]]:
@@ -50,14 +59,6 @@ def hidden_spans(text: str) -> list[tuple[int, int]]:
             start = spans.pop()[0] if spans and spans[-1][1] == index else index
             spans.append((start, index + 1))
     return spans
-
-
-def _count(value: Any) -> Counter[tuple[str, str]]:
-    found = Counter[tuple[str, str]]()
-    for text in filter(_UNUSUAL.search, strings(value)):
-        found.update(("invisible", text[index]) for index in _invisible(text))
-        found.update(("look-alike", text[index]) for index in _look_alikes(text))
-    return found
 
 
 def _invisible(text: str) -> Iterator[int]:

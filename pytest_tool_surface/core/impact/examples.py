@@ -9,15 +9,15 @@ from typing import Any
 
 from pytest_tool_surface.core.impact import patterns
 from pytest_tool_surface.core.impact.alternatives import Shapes
-from pytest_tool_surface.core.impact.budget import Budget, Undecidable
+from pytest_tool_surface.core.impact.budget import Reserve, Undecidable
 from pytest_tool_surface.core.impact.gaps import Gap, Step
-from pytest_tool_surface.core.impact.model import Arguments
+from pytest_tool_surface.core.impact.model import Arguments, Path
 from pytest_tool_surface.core.impact.nodes import TYPES, value_key
 from pytest_tool_surface.core.impact.shapes import Nodes, Shape, type_of
 from pytest_tool_surface.core.impact.validation import Validator
 
-_STEPS = 200_000
-_TRIES_PER_GAP = 6
+_OWN_STEPS = 2000
+_TRIES = 12
 _MAX_DEPTH = 12
 _MAX_SIZE = {"string": 300, "array": 110, "object": 110}
 _MAX_CHARACTERS = 2000
@@ -31,20 +31,29 @@ _FORMATS = {
 }
 
 
-def find_example(old: Any, new: Any, gaps: Sequence[Gap]) -> Arguments | None:
-    budget = Budget(_STEPS)
-    sampler = _Sampler(Shapes(budget))
-    with suppress(Undecidable, RecursionError):
+def find_example(old: Any, new: Any, gap: Gap, reserve: Reserve) -> Arguments | None:
+    """Arguments that the old schema accepts, and that the new one rejects because of the gap."""
+    with suppress(Undecidable, RecursionError), reserve.budget(_OWN_STEPS) as budget:
         before, after = Validator(old, budget), Validator(new, budget)
-        for gap in gaps:
-            for arguments in islice(sampler.calls(gap), _TRIES_PER_GAP):
-                text = json.dumps(arguments)
-                if len(text) <= _MAX_CHARACTERS and (
-                    before.accepts(arguments) is True and after.accepts(arguments) is False
-                ):
-                    example: Arguments = json.loads(text)  # Shares nothing with the schemas.
-                    return example
+        for arguments in islice(_Sampler(Shapes(budget)).calls(gap), _TRIES):
+            text = json.dumps(arguments)
+            if len(text) > _MAX_CHARACTERS or before.errors(arguments) != []:
+                continue
+            if any(_is_caused_by(gap, *error) for error in after.errors(arguments) or ()):
+                example: Arguments = json.loads(text)  # Shares nothing with the schemas.
+                return example
     return None
+
+
+def _is_caused_by(gap: Gap, path: Path, keyword: str | None) -> bool:
+    if any(step.key not in (None, key) for step, key in zip(gap.trail, path, strict=False)):
+        return False
+    if len(path) < len(gap.trail):  # The schema `false` is reported for the value around it.
+        return keyword in (None, "additionalProperties", "items") and gap.kind == "type"
+    # The errors of a rule that holds schemas, such as `then`, name the keywords inside it.
+    if not gap.certain or gap.kind in ("values", "alternative", "alternatives"):
+        return True
+    return len(path) == len(gap.trail) and keyword in (None, *gap.causes)
 
 
 class _Sampler:
@@ -63,6 +72,7 @@ class _Sampler:
                 value
                 for value in self._values(gap.source, gap.targets)
                 if not any(self._surely_admits(target, value) for target in gap.targets)
+                and not (gap.kind == "required" and isinstance(value, dict) and gap.name in value)
             )
         for value in values:
             for step in reversed(trail):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_tool_surface.core.impact import patterns
+from pytest_tool_surface.core.impact import keywords, patterns
 from pytest_tool_surface.core.impact.budget import Budget, Undecidable
-from pytest_tool_surface.core.impact.model import list_values, shorten, show
+from pytest_tool_surface.core.impact.model import Path, list_values, shorten, show
 from pytest_tool_surface.core.impact.nodes import TYPES
 from pytest_tool_surface.core.impact.shapes import Bound, OpaqueRule, Shape, is_multiple
 from pytest_tool_surface.core.plurals import plural
@@ -22,6 +22,24 @@ _TYPE_NAMES = {
 }
 _UNITS = {"string": "character", "array": "item", "object": "member"}
 
+# The keywords that can cause a kind of gap, unless the kind is itself the only one.
+_CAUSES = {
+    "type": ("type", "nullable", "enum", "const"),
+    **dict.fromkeys(("values", "enum"), ("enum", "const")),
+    **dict.fromkeys(("alternative", "alternatives"), ("anyOf", "oneOf")),
+    **dict.fromkeys(("closed", "declared"), ("additionalProperties", "unevaluatedProperties")),
+    **{f"{end} string": (f"{end}Length",) for end in ("min", "max")},
+    **{f"{end} array": (f"{end}Items",) for end in ("min", "max")},
+    **{f"{end} object": (f"{end}Properties",) for end in ("min", "max")},
+    "minimum": ("minimum", "exclusiveMinimum"),
+    "maximum": ("maximum", "exclusiveMaximum"),
+    "if": ("if", "then", "else"),
+    "contains": ("contains", "minContains", "maxContains"),
+    "dependentSchemas": ("dependentSchemas", "dependencies"),
+    "patternProperties": ("patternProperties", "additionalProperties"),
+    "externalRef": ("$ref",),
+}
+
 
 class Step(NamedTuple):
     """From an object or an array to one of its values."""
@@ -32,7 +50,7 @@ class Step(NamedTuple):
 
 
 class Gap(NamedTuple):
-    # "declared", "required", "values", "closed", "unknown" or the name of a constraint.
+    # "declared", "required", "values", "closed", "untyped", "unknown" or the name of a constraint.
     kind: str
     source: Shape
     targets: Sequence[Shape]
@@ -47,6 +65,37 @@ class Gap(NamedTuple):
     def is_harmless(self) -> bool:
         """Only undeclared members fall into a "closed" gap, and nobody sends those."""
         return self.kind == "closed"
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return _CAUSES.get(self.kind, (self.kind,))
+
+    def paths(self) -> tuple[Path, ...]:
+        """Where the two definitions state the rules that differ."""
+        nodes = [node for shape in (self.source, *self.targets) for node in shape.nodes if node.at]
+        if self.name is not None:
+            sides = self.source, self.targets[0]
+            paths = [(*node.at, "required") for node in nodes]
+            if len({self.name in side.required for side in sides}) == 1:
+                paths = []
+            if len({self.name in side.declared for side in sides}) == 2:
+                paths += [(*node.at, "properties", self.name) for node in nodes]
+            return tuple(paths)
+        if self.kind == "untyped":
+            return tuple(node.at for node in nodes)
+        paths = [
+            (*node.at, key)
+            for node in nodes
+            for key in node.source
+            if keywords.GEMINI_SPELLINGS.get(key, key) in self.causes
+        ]
+        if self.kind in ("type", "values"):  # A whole branch may have come or gone.
+            paths += [node.at for node in self.source.nodes if node.at and type(node.at[-1]) is int]
+        if self.trail and self.trail[-1].key is None:
+            parents = self.trail[-1].parent.nodes
+            paths += [(*node.at, "additionalProperties") for node in parents if node.at]
+        around = (node for step in self.trail[-1:] for node in step.parent.nodes if node.at)
+        return tuple(paths or (node.at for node in nodes or around))
 
 
 def scalar_gaps(source: Shape, target: Shape, kind: str, budget: Budget) -> Iterator[Gap]:

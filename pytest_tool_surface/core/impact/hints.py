@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.impact.model import Reason, identical, show, verb
+from pytest_tool_surface.core.impact.prose import has_prose, is_label
 from pytest_tool_surface.core.surface.observation import Tool
 
 
@@ -30,48 +31,67 @@ def can_write(tool: Tool) -> bool:
 def describe_new_tool(tool: Tool) -> Reason:
     if _annotations(tool).get("destructiveHint") is True:
         return Reason("escalation", "", "The tool is new and is marked destructive.")
-    if not can_write(tool):
-        return Reason("compatible", "", "The tool is new and is marked read-only.")
-    return Reason("escalation", "", "The tool is new and is not marked read-only.")
+    if can_write(tool):
+        return Reason("escalation", "", "The tool is new and is not marked read-only.")
+    impact = "wording" if has_prose(tool) else "compatible"
+    return Reason(impact, "", "The tool is new and is marked read-only.")
 
 
 def compare_annotations(old: Tool, new: Tool) -> Iterator[Reason]:
     if not all(isinstance(tool.get("annotations"), dict | None) for tool in (old, new)):
-        yield Reason("unknown", "annotations", "The annotations changed and are not an object.")
+        yield Reason(
+            "unknown",
+            "annotations",
+            "The annotations changed and are not an object.",
+            (("annotations",),),
+        )
     before, after = _annotations(old), _annotations(new)
     for key in before | after:
         was, now, path = before.get(key), after.get(key), f"annotations.{key}"
         if identical(was, now):
             continue
         if key in _HINTS:
-            yield _compare_hint(key, before, after)
+            at = ("annotations", key), ("annotations", _HINTS[key].snake_case)
+            impact, text = _compare_hint(key, before, after)
+            yield Reason(impact, path, text, at)
         elif key == "title":
-            yield compare_title(path, was, now)
+            yield compare_title(("annotations", key), old, new)
         else:
-            change = verb(was is not None, now is not None)
-            yield Reason("unknown", path, f"The annotation `{key}` {change}.")
+            text = f"The annotation `{key}` {verb(was is not None, now is not None)}."
+            yield Reason("unknown", path, text, (("annotations", key),))
 
 
-def compare_title(path: str, old: Any, new: Any) -> Reason:
-    change = verb(old is not None, new is not None)
-    return Reason("cosmetic" if new is None else "wording", path, f"The tool's title {change}.")
+def compare_title(at: tuple[str, ...], old: Tool, new: Tool) -> Reason:
+    """A tool can have its title in two places, and moving it says nothing new."""
+    was, now = (
+        tool.get("title") if len(at) == 1 else _annotations(tool).get("title")
+        for tool in (old, new)
+    )
+    impact, text = "wording", f"The tool's title {verb(was is not None, now is not None)}"
+    known = [
+        str(title).split() for title in (old.get("title"), _annotations(old).get("title")) if title
+    ]
+    if now is None or str(now).split() in known:
+        impact = "cosmetic"
+    elif is_label(str(now), new["name"]):
+        impact, text = "cosmetic", f"{text}, and it only repeats the name"
+    return Reason(impact, ".".join(at), f"{text}.", (at,))
 
 
-def _compare_hint(key: str, before: dict[str, Any], after: dict[str, Any]) -> Reason:
-    path, claim = f"annotations.{key}", _HINTS[key].claim
+def _compare_hint(key: str, before: dict[str, Any], after: dict[str, Any]) -> tuple[str, str]:
+    claim = _HINTS[key].claim
     was, now = (show(hints[key]) if key in hints else "unset" for hints in (before, after))
     change = f"`{key}` changed from {was} to {now}"
     was_safe, is_safe = _is_safe(key, before), _is_safe(key, after)
-    if key == "destructiveHint" and after.get(key) is True:
-        # Even where that was the default: the author has said so, and a reviewer should see it.
-        return Reason("escalation", path, f"The tool now says that it is destructive: {change}.")
     if was_safe and not is_safe:
-        return Reason("escalation", path, f"The tool no longer says that it {claim}: {change}.")
+        if key == "destructiveHint" and after.get(key) is True:
+            return "escalation", f"The tool now says that it is destructive: {change}."
+        return "escalation", f"The tool no longer says that it {claim}: {change}."
     if not isinstance(after.get(key), bool | None):
-        return Reason("unknown", path, f"{change}, which is neither true nor false.")
+        return "unknown", f"{change}, which is neither true nor false."
     if is_safe and not was_safe:
-        return Reason("compatible", path, f"The tool now says that it {claim}: {change}.")
-    return Reason("cosmetic", path, f"{change}, which means the same for this tool.")
+        return "compatible", f"The tool now says that it {claim}: {change}."
+    return "cosmetic", f"{change}, which means the same for this tool."
 
 
 def _is_safe(key: str, annotations: dict[str, Any]) -> bool:

@@ -13,7 +13,8 @@ from pytest_tool_surface.core.impact.model import list_values
 from pytest_tool_surface.core.impact.nodes import NOTHING, TYPES, Node, Reference, value_key
 from pytest_tool_surface.core.impact.shapes import Nodes, Shape, type_of
 
-_OBJECT = Node(type=frozenset(["object"]))
+# What holds for the whole value, whatever its schema says. A result need not be an object.
+_ARGUMENTS, _RESULT = Node(type=frozenset(["object"])), Node()
 _MAY_DECLARE_ANY_NAME = ("patternProperties", "externalRef")
 _Pair = tuple[tuple[int, ...], tuple[int, ...]]
 
@@ -25,9 +26,9 @@ class Inclusion:
         self._known: dict[_Pair, list[Gap]] = {}
         self._in_progress: dict[_Pair, bool] = {}  # Whether each was assumed to have no gaps.
 
-    def gaps(self, source: Node, target: Node) -> list[Gap]:
-        """Arguments and structured results are always objects, whatever their schema says."""
-        return self._compare((_OBJECT, source), (_OBJECT, target))
+    def gaps(self, source: Node, target: Node, is_output: bool) -> list[Gap]:
+        root = _RESULT if is_output else _ARGUMENTS
+        return self._compare((root, source), (root, target))
 
     def _compare(self, source: Nodes, target: Nodes) -> list[Gap]:
         self._budget.spend()
@@ -151,12 +152,18 @@ class Inclusion:
         if is_open or any(r.keyword in _MAY_DECLARE_ANY_NAME for r in source.opaque("object")):
             names += [name for name in target.declared if name not in source.declared]
             names.append(None)
-        elif NOTHING not in extra and any(target_extra):
+        elif extra and NOTHING not in extra:  # The schema invites others in so many words.
+            names.append(None)
+        elif not extra and any(target_extra):
             yield Gap("closed", source, [target], None, _closed_rule(target_extra))
         for key in names:
             step = Step(source, key, ".*" if key is None else f".{key}")
             for gap in self._below(step, extra, target.member(key)):
-                yield gap if is_open else gap._replace(certain=False)
+                yield (
+                    gap
+                    if is_open or (extra and key is None and NOTHING not in extra)
+                    else gap._replace(certain=False)
+                )
 
     def _below(self, step: Step, source: Nodes, target: Nodes) -> list[Gap]:
         gaps = self._compare(source, target)
@@ -229,7 +236,7 @@ def _is_open(shape: Shape) -> bool:
         node.get("unevaluatedProperties", NOTHING) != NOTHING for node in shape.nodes
     ):
         return True
-    is_root = any(node is _OBJECT for node in shape.nodes)
+    is_root = any(node is _ARGUMENTS or node is _RESULT for node in shape.nodes)
     return not shape.declared and (bool(extra) or not is_root)
 
 

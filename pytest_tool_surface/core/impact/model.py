@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.canonical import canonical
 
 IMPACTS = ("escalation", "breaking", "unknown", "wording", "compatible", "cosmetic")  # Worst first.
 
 Path = tuple[str | int, ...]  # Keys and indexes, from the root of a JSON value.
+MISSING: Any = object()
 Arguments = dict[str, Any]
 Example = Arguments | Callable[[], Arguments | None] | None
 
@@ -87,17 +88,58 @@ def same_value(old: Any, new: Any) -> bool:
     return bool(old == new) and (type(old) is str or canonical(old) == canonical(new))
 
 
-def strings(value: Any) -> Iterator[str]:
+class Text(NamedTuple):
+    at: Path  # For a key, the path of its value.
+    value: str
+    is_key: bool
+
+
+def texts(value: Any) -> Iterator[Text]:
     """Every key and every string in a JSON value."""
-    pending = [value]
-    for item in pending:
-        if type(item) is str:
-            yield item
+    pending: list[tuple[Path, Any]] = [((), value)]
+    for at, item in pending:
+        if isinstance(item, str):
+            yield Text(at, item, False)
         elif isinstance(item, dict):
-            pending += item
-            pending += item.values()
+            for key, member in item.items():
+                path = (*at, key)
+                yield Text(path, key, True)
+                pending.append((path, member))
         elif isinstance(item, list):
-            pending += item
+            pending += [((*at, index), member) for index, member in enumerate(item)]
+
+
+def value_at(value: Any, path: Path) -> Any:
+    """MISSING if there is nothing at the path."""
+    for key in path:
+        has_item = isinstance(value, list) and isinstance(key, int) and key < len(value)
+        if not (has_item or (isinstance(value, dict) and key in value)):
+            return MISSING
+        value = value[key]
+    return value
+
+
+def locate(reason: Reason, old: Any, new: Any) -> Reason:
+    """The reason, with paths that lead to differences, and not into an added or removed value."""
+    paths = [_shared_part(path, old, new) for path in reason.at]
+    while paths:
+        if at := [path for path in paths if not _is_unchanged(path, old, new)]:
+            return replace(reason, at=tuple(dict.fromkeys(at)))
+        # The text stayed where it was, and something around it changed.
+        paths = [path[:-1] for path in paths if len(path) > 1]
+    return replace(reason, at=())
+
+
+def _shared_part(path: Path, old: Any, new: Any) -> Path:
+    for length, key in enumerate(path, 1):
+        old, new = value_at(old, (key,)), value_at(new, (key,))
+        if type(old) is not type(new) or not isinstance(old, dict | list):
+            return path[:length]
+    return path
+
+
+def _is_unchanged(path: Path, old: Any, new: Any) -> bool:
+    return identical(value_at(old, path), value_at(new, path))
 
 
 def show(value: Any, limit: int = 80) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.impact import keywords
 from pytest_tool_surface.core.impact.budget import Undecidable
+from pytest_tool_surface.core.impact.model import MISSING, Path, value_at
 
 # "fraction" is a number that is not an integer, so that no two types overlap.
 TYPES = ("string", "integer", "fraction", "boolean", "array", "object", "null")
@@ -24,14 +25,16 @@ class Node(dict[str, Any]):
     is a `Reference`, and `externalRef` is a reference that leads outside the schema.
     """
 
-    __slots__ = ("name", "notes")
+    __slots__ = ("at", "name", "notes", "source")
+    at: Path  # Where the definition has it. Empty for `true`, `false` and other shared nodes.
+    source: dict[str, Any]  # As it is written.
     name: str  # Its name under `$defs`, if it has one.
     notes: dict[str, Any]  # Prose, and keywords that we do not know or that are malformed.
 
     def __init__(self, **rules: Any) -> None:
         if rules:
             self.update(rules)
-        self.name, self.notes = "", {}
+        self.at, self.source, self.name, self.notes = (), {}, "", {}
 
 
 class Reference:
@@ -42,7 +45,7 @@ class Reference:
 
 ANYTHING = Node()
 NOTHING = Node(type=frozenset())
-_NULL = Node(type=_TYPES["null"])
+NULL = Node(type=_TYPES["null"])
 
 
 def value_key(value: Any) -> str | bytes:
@@ -75,50 +78,72 @@ def _branches(node: Node) -> Iterator[Node]:
             yield from held.values() if isinstance(held, dict) else held
 
 
+def follow(schema: Any, uri: str) -> Path | None:
+    """The path that a reference such as `#/$defs/Point` leads to, if there is anything there."""
+    if uri != "#" and not uri.startswith("#/"):
+        return None
+    path: Path = ()
+    for part in unquote(uri).split("/")[1:]:
+        name = part.replace("~1", "/").replace("~0", "~")
+        is_index = isinstance(schema, list) and name.isdecimal() and len(name) < 10
+        path += (int(name) if is_index else name,)
+        schema = value_at(schema, path[-1:])
+    return None if schema is MISSING else path
+
+
 class Document:
     """A whole schema. Only references into the schema itself are followed."""
 
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, field: str) -> None:
         self.schema = {} if schema is None else schema
         self.draft = keywords.draft_of(schema)
         self.size = 0
         self._rules = keywords.RULES_BY_DRAFT[self.draft or keywords.LATEST]
-        self._references: dict[int, Reference] = {}  # By the id of the target.
-        self._unread: list[tuple[Reference, Any, str]] = []
-        self.definitions: list[Any] = []
+        self._references: dict[Path, Reference] = {}
+        self._unread: list[Path] = []
         if not _is_schema(self.schema):
             raise Undecidable("it is not a JSON Schema")
-        self.root = self._read(self.schema)
-        for reference, target, name in self._unread:
-            reference.node = self._read(target)
-            if isinstance(target, dict):
-                reference.node.name = name
+        self.root = self._read(self.schema, (field,))
+        for path in self._unread:
+            node = self._read(value_at(self.schema, path), (field, *path))
+            self._references[path].node = node
+            if node.at and path:
+                node.name = str(path[-1])
 
-    @property
-    def unused_definitions(self) -> list[Any]:
-        return [schema for schema in self.definitions if id(schema) not in self._references]
-
-    def _read(self, schema: dict[str, Any] | bool) -> Node:
+    def _read(self, schema: dict[str, Any] | bool, at: Path) -> Node:
         if isinstance(schema, bool):
             return ANYTHING if schema else NOTHING
         self.size += len(schema) + 1
+        fields, spellings = schema, {}
         if None in schema.values() or not keywords.GEMINI_SPELLINGS.keys().isdisjoint(schema):
             fields = keywords.respell(schema)
-        else:
-            fields = schema
+            spellings = {keywords.GEMINI_SPELLINGS.get(key): key for key in schema.keys() - fields}
         node = Node()
+        node.at, node.source = at, schema
         # Before draft 2019-09, the keywords beside a `$ref` have no effect.
         rules = {"$ref"} if "$ref" in fields and self._is_before(2019) else self._rules
         for key, value in fields.items():
             if key in _PLAIN_NOTES:
                 node.notes[key] = value
-            elif key not in rules or not self._read_rule(node, key, value, fields):
+            elif key not in rules or not self._read_rule(
+                node, key, value, fields, (*at, spellings.get(key, key))
+            ):
                 self._read_other(node, key, value, schema is self.schema)
-        if fields.get("nullable") is True:
-            return Node(anyOf=[node, _NULL])
+        if fields.get("nullable") is True and self._has_nullable(schema, node):
+            del node.notes["nullable"]
+            optional = Node(anyOf=[node, NULL])
+            optional.at, optional.source = at, schema
+            return optional
         return node
 
-    def _read_rule(self, node: Node, key: str, value: Any, fields: dict[str, Any]) -> bool:
+    def _has_nullable(self, schema: dict[str, Any], node: Node) -> bool:
+        """No draft has it. Gemini's dialect does, but OpenAPI says that an `enum` overrules it."""
+        is_gemini = str(schema.get("type")).isupper() or schema.get("any_of") is not None
+        return is_gemini and "$schema" not in self.schema and "enum" not in node
+
+    def _read_rule(
+        self, node: Node, key: str, value: Any, fields: dict[str, Any], at: Path
+    ) -> bool:
         """Add a rule to the node. Return False if its value is malformed."""
         rule: Any = None
         if key == "type":
@@ -147,51 +172,51 @@ class Document:
             if rule is None and isinstance(value, str):
                 key, rule = "externalRef", value
         elif key in ("dependencies", "dependentRequired"):
-            return isinstance(value, dict) and self._read_dependencies(node, key, value)
+            return isinstance(value, dict) and self._read_dependencies(node, key, value, at)
         elif key == "items" and isinstance(value, list) and self._is_before(2020):
-            key, rule = "prefixItems", self._read_schemas("prefixItems", value)
+            key, rule = "prefixItems", self._read_schemas("prefixItems", value, at)
         elif key == "additionalItems":
             if not isinstance(fields.get("items"), list):
                 return False
-            key, rule = "items", self._read_schemas("items", value)
+            key, rule = "items", self._read_schemas("items", value, at)
         else:
-            rule = self._read_schemas(key, value)
+            rule = self._read_schemas(key, value, at)
         if rule is not None:
             node[key] = rule
         return rule is not None
 
-    def _read_schemas(self, key: str, value: Any) -> Any:
+    def _read_schemas(self, key: str, value: Any, at: Path) -> Any:
         if key in keywords.SCHEMA_MAPS:
             if isinstance(value, dict) and all(map(_is_schema, value.values())):
-                return {name: self._read(schema) for name, schema in value.items()}
+                return {name: self._read(schema, (*at, name)) for name, schema in value.items()}
         elif key in keywords.SCHEMA_LISTS:
             if isinstance(value, list) and all(map(_is_schema, value)):
-                return [self._read(schema) for schema in value]
+                return [self._read(schema, (*at, index)) for index, schema in enumerate(value)]
         elif _is_schema(value):
-            return self._read(value)
+            return self._read(value, at)
         return None
 
-    def _read_dependencies(self, node: Node, key: str, value: dict[str, Any]) -> bool:
+    def _read_dependencies(self, node: Node, key: str, value: dict[str, Any], at: Path) -> bool:
         """A list of names means the same as a schema that requires them."""
         schemas = {
             name: {"required": dependency} if isinstance(dependency, list) else dependency
             for name, dependency in value.items()
         }
-        rule = self._read_schemas("dependentSchemas", schemas)
+        rule = self._read_schemas("dependentSchemas", schemas, at)
         if rule is not None:
             node["dependentRequired" if key == "dependentRequired" else "dependentSchemas"] = rule
         return rule is not None
 
     def _read_other(self, node: Node, key: str, value: Any, is_root: bool) -> None:
         if key in keywords.DEFINITIONS and isinstance(value, dict):
-            self.definitions += value.values()
-        elif key in ("$dynamicRef", "$recursiveRef") or (key == "$id" and not is_root):
+            return
+        if key in ("$dynamicRef", "$recursiveRef") or (key == "$id" and not is_root):
             raise Undecidable("it uses a nested `$id` or a dynamic reference")
-        elif key == "$schema" and keywords.draft_of({key: value}) != self.draft:
+        if key == "$schema" and keywords.draft_of({key: value}) != self.draft:
             raise Undecidable("it mixes drafts of JSON Schema")
-        elif key == "$schema" and self.draft is None:
+        if key == "$schema" and self.draft is None:
             node.notes[key] = value
-        elif key not in keywords.LABELS and not (key == "nullable" and isinstance(value, bool)):
+        elif key not in keywords.LABELS and not (key == "nullable" and value is False):
             if isinstance(value, dict | list) and "'$ref'" in repr(value):
                 raise Undecidable("it has a `$ref` inside an unknown or malformed keyword")
             node.notes[key] = value
@@ -201,20 +226,13 @@ class Document:
         base, _, pointer = uri.partition("#")
         if (base and "$id" in self.schema) or (not base and pointer[:1] not in ("", "/")):
             raise Undecidable("it has a `$ref` to an `$id` or an `$anchor`")
-        target: Any = None if base else self.schema
-        name = ""
-        for part in unquote(pointer).split("/")[1:]:
-            name = part.replace("~1", "/").replace("~0", "~")
-            try:
-                target = target[int(name) if isinstance(target, list) else name]
-            except (LookupError, TypeError, ValueError):
-                return None
-        if not _is_schema(target):
+        path = follow(self.schema, uri or "#")
+        if path is None or not _is_schema(value_at(self.schema, path)):
             return None
-        if id(target) not in self._references:
-            self._references[id(target)] = reference = Reference()
-            self._unread.append((reference, target, name))
-        return self._references[id(target)]
+        if path not in self._references:
+            self._references[path] = Reference()
+            self._unread.append(path)
+        return self._references[path]
 
     def _is_before(self, draft: int) -> bool:
         return self.draft is not None and self.draft < draft

@@ -13,14 +13,14 @@ from pytest_tool_surface.core.impact import regex
 from pytest_tool_surface.core.impact.budget import Budget, Undecidable
 
 _STEPS = 60_000  # For one question.
-# The order is one of preference. The last four stand for Unicode's letters, digits and so on.
+# The order is one of preference.
 _ALPHABET = (
     string.ascii_lowercase
     + "1023456789"
     + string.ascii_uppercase
     + "-_. "
     + "".join(map(chr, [*range(33, 127), *range(32), 127]))
-    + "\u00e9\u0663\u2003\u20ac"
+    + "\u20ac"
 )
 
 # A state is a set of threads. A thread is an instruction and the lookaheads that it waits for,
@@ -47,7 +47,7 @@ def find_string(
 def _ask(budget: Budget, question: Callable[..., _Answer], *arguments: Any) -> _Answer:
     budget.spend()
     answer: _Answer
-    answer, problem, steps = _answer(question, *arguments)
+    answer, problem, steps = _answer(min(_STEPS, budget.left), question, *arguments)
     budget.spend(steps)  # Also for a cached answer, so that the cache never changes a result.
     if problem:
         raise Undecidable(problem)
@@ -55,12 +55,14 @@ def _ask(budget: Budget, question: Callable[..., _Answer], *arguments: Any) -> _
 
 
 @lru_cache(maxsize=1024)
-def _answer(question: Callable[..., Any], *arguments: Any) -> tuple[Any, str | None, int]:
-    budget = Budget(_STEPS)
+def _answer(
+    limit: int, question: Callable[..., Any], *arguments: Any
+) -> tuple[Any, str | None, int]:
+    budget = Budget(limit)
     try:
-        return question(_Automaton(budget), *arguments), None, budget.spent
+        return question(_Automaton(budget), *arguments), None, limit - budget.left
     except Undecidable as error:
-        return None, str(error), budget.spent
+        return None, str(error), limit - budget.left
 
 
 class _Automaton:
@@ -159,8 +161,6 @@ class _Automaton:
 
 
 def _matches(automaton: _Automaton, pattern: str, text: str) -> bool:
-    if text.endswith("\n") and "$" in pattern:
-        raise Undecidable("Python and ECMAScript disagree about `$` before a final line feed")
     state = automaton.start(pattern)
     for index, char in enumerate(text):
         state = automaton.advance(state, char, index == 0)
@@ -178,7 +178,7 @@ def _find_string(
     patterns = matching if failing is None else (*matching, failing)
     wanted = [index < len(matching) for index in range(len(patterns))]
     start = tuple(map(automaton.start, patterns))
-    alphabet, is_complete = _alphabet(automaton)
+    alphabet = _alphabet(automaton)
     pending, seen = deque([("", start)]), set()
     while pending:
         text, states = pending.popleft()
@@ -191,13 +191,11 @@ def _find_string(
             if key not in seen and (failing is None or following[-1] != _MATCHED):
                 seen.add(key)
                 pending.append((text + char, following))
-    if not is_complete:
-        raise Undecidable("a pattern mixes Unicode ranges with classes such as `\\w`")
     return None
 
 
-def _alphabet(automaton: _Automaton) -> tuple[list[str], bool]:
-    """A character from each group that the patterns treat alike, and whether none is missing."""
+def _alphabet(automaton: _Automaton) -> list[str]:
+    """A character from each group that the patterns treat alike."""
     sets = automaton.sets
     edges = {ord(edge) for chars in sets for pair in chars.ranges for edge in pair if edge > "\x7f"}
     nearby = sorted({min(edge + offset, 0x10FFFF) for edge in edges for offset in (-1, 0, 1)})
@@ -206,4 +204,4 @@ def _alphabet(automaton: _Automaton) -> tuple[list[str], bool]:
     groups: dict[tuple[bool, ...], str] = {}
     for char in candidates:
         groups.setdefault(tuple(chars.has(char) for chars in sets), char)
-    return list(groups.values()), not (edges and any(chars.classes for chars in sets))
+    return list(groups.values())

@@ -1,159 +1,183 @@
-"""Compare what two schemas tell the model, place by place, wherever a `$ref` has put the words."""
+"""The rule that a safe change gives the model no new prose, and no old prose in a new place.
+
+It looks at every key and every string, whatever the rest of the analysis makes of them.
+"""
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_tool_surface.core.impact import keywords
-from pytest_tool_surface.core.impact.budget import Budget
 from pytest_tool_surface.core.impact.model import (
+    MISSING,
+    Path,
     Reason,
-    identical,
+    Text,
     place,
-    show,
-    strings,
+    shorten,
     subject,
-    verb,
+    texts,
+    value_at,
 )
-from pytest_tool_surface.core.impact.nodes import Document, Node, value_key, with_branches
+from pytest_tool_surface.core.impact.nodes import follow
+from pytest_tool_surface.core.impact.places import Place
 
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_TOKEN = re.compile("[!-~]{0,100}")  # A name, a URI or a pattern rather than a sentence.
-_GENERATED_SUFFIXES = ("", "arguments", "args", "input", "output", "dictoutput")
-_UNNAMED_CHILDREN = {
-    **dict.fromkeys(("items", "contains", "unevaluatedItems"), "[]"),
-    **dict.fromkeys(("additionalProperties", "unevaluatedProperties", "propertyNames"), ".*"),
-}
-_PARENTS = {"properties", "patternProperties", "prefixItems", *_UNNAMED_CHILDREN}
+_IDENTIFIER = re.compile(r"[$@]?[\w.:+-]*(/[\w.+-]+)?|[^A-Za-z]*", re.ASCII)
+_ADDRESS = re.compile("(https?://|data:)[!-~]*")
+_WORD = re.compile("[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
+_LETTER = re.compile("[A-Za-z]")
+_PUNCTUATION = re.compile(r"[ _.:/()\[\]-]+")
+_MAX_WORDS, _MAX_LETTERS, _MAX_LENGTH = 5, 40, 100
+_TITLES: tuple[Path, ...] = (("title",), ("annotations", "title"))
+_SAFE = ("compatible", "cosmetic")
 
 
-class ProseComparison:
-    def __init__(self, tool_name: str, is_output: bool, budget: Budget) -> None:
-        self._tool_name = tool_name
-        self._is_output = is_output
-        self._budget = budget
+def collapse_whitespace(text: str) -> str:
+    return " ".join(text.split())
 
-    def reasons(self, old: Document, new: Document) -> Iterator[Reason]:
-        pending, seen = deque([("", "", [old.root], [new.root])]), set()
-        while pending:
-            path, name, before, after = pending.popleft()
-            before, after = with_branches(before), with_branches(after)
-            self._budget.spend(1 + len(before) + len(after))
-            if (
-                len(before) != 1
-                or len(after) != 1
-                or not identical(before[0].notes, after[0].notes)
+
+def is_label(title: str, tool_name: str, where: Place | None = None) -> bool:
+    """Whether a title only repeats a name, as those that SDKs generate do."""
+    if where is None:  # A tool's title often leaves out a prefix, such as the server's name.
+        names = [tool_name, _PUNCTUATION.split(tool_name, maxsplit=1)[-1]]
+    elif not where.label and all(len(node.at) == 1 for node in where.after[:1]):
+        # The title of a whole schema is the name of a function or a class.
+        names = [tool_name]
+        if _is_identifier(title.removeprefix(tool_name)):
+            return True
+    else:
+        names = [where.name, *(node.name for node in where.after)]
+        names += [str(*node["enum"].values()) for node in where.after if _is_constant(node)]
+    return _letters(title) in map(_letters, names)
+
+
+def has_prose(tool: dict[str, Any]) -> bool:
+    return any(_new_prose({}, tool, (), str(tool.get("name"))))
+
+
+def apply_prose_rule(
+    reasons: Sequence[Reason], old: Any, new: Any, places: Sequence[Place] = (), name: str = ""
+) -> list[Reason]:
+    """The reasons, with one that is not safe for each piece of new prose."""
+    found = list(reasons)
+    owners = defaultdict[Path, list[int]](list)
+    for index, reason in enumerate(reasons):
+        for path in reason.at:
+            owners[path].append(index)
+    brought = defaultdict[int, list[Path]](list)
+    for at, where in _new_prose(old, new, places, name):
+        site = where.added_at if where and where.added_at else at
+        indexes = [i for end in range(len(site), 0, -1) for i in owners.get(site[:end], ())]
+        if any(reasons[index].impact not in (*_SAFE, "breaking") for index in indexes):
+            continue
+        if indexes and reasons[indexes[0]].impact in _SAFE:
+            brought[indexes[0]].append(at)
+            continue
+        field, what = str(at[0]), f"`{shorten(str(at[0]))}`"
+        if where:
+            is_output, label = field == "outputSchema", where.added_label or where.label
+            field, what = place(label, is_output), subject(label, is_output)
+        found.append(Reason("wording", field, f"There is new text in {what}.", (site, at)))
+    for index, paths in brought.items():
+        text = f"{reasons[index].text.removesuffix('.')}, which brings new text."
+        at_all = (*reasons[index].at, *paths)
+        found[index] = replace(reasons[index], impact="wording", text=text, at=at_all)
+    return found
+
+
+def _new_prose(
+    old: Any, new: Any, places: Sequence[Place], tool_name: str
+) -> Iterator[tuple[Path, Place | None]]:
+    uses = defaultdict[Path, list[Place]](list)  # A `$ref` can put a node in several places.
+    for paired in places:
+        for node in paired.after:
+            uses[node.at].append(paired)
+    for text in texts(new):
+        if not _is_prose(text, new):
+            continue
+        at, is_title = text.at, text.at[-1] == "title" and not text.is_key
+        end = next((end for end in range(len(at), 0, -1) if at[:end] in uses), 0)
+        if not end:
+            is_own_title = is_title and at in _TITLES
+            paths = list(_TITLES) if is_own_title else [_counterpart(old, new, at)]
+            name = tool_name if is_own_title else _name_of(new, at[:-1])
+            if not _was_at(old, paths, text) and not (is_title and is_label(text.value, name)):
+                yield at, None
+            continue
+        for where in uses[at[:end]]:
+            paths = [(*node.at, *at[end:]) for node in where.before if node.at]
+            if not _was_at(old, paths, text) and not (
+                is_title and is_label(text.value, tool_name, where)
             ):
-                yield from self._compare_notes(path.removeprefix("."), name, before, after)
-            (names, others), (new_names, new_others) = _children(before), _children(after)
-            self._budget.spend(len(names) + len(new_names))
-            if not (names or others or new_names or new_others):
-                continue
-            key = frozenset(map(id, before)), frozenset(map(id, after))
-            if key in seen:
-                continue
-            seen.add(key)
-            kept = [prop for prop in names if prop in new_names]
-            if kept != [prop for prop in new_names if prop in names]:
-                yield self._reason(
-                    "cosmetic", path.removeprefix("."), "The order of the members of {} changed."
-                )
-            pending += [(f"{path}.{prop}", prop, names[prop], new_names[prop]) for prop in kept]
-            pending += [(path + k, name, others[k], new_others[k]) for k in others | new_others]
-        yield from self._compare_unused(old, new)
-
-    def stray_text(self, old: Document, new: Document) -> Iterator[Reason]:
-        """Words in a place where they restrict nothing, such as a `pattern` on an integer.
-
-        A model still reads them, so a change that is otherwise cosmetic must not bring any.
-        """
-        before, after = set(strings(old.schema)), set(strings(new.schema))
-        if added := {text for text in after - before if not _TOKEN.fullmatch(text)}:
-            names = map(_letters, [*(before | after) - added, *self._generated_titles()])
-            if not set(names).issuperset(map(_letters, added)):
-                yield self._reason("wording", "", "There is new text in {} that restricts nothing.")
-
-    def _generated_titles(self) -> list[str]:
-        return [self._tool_name + suffix for suffix in _GENERATED_SUFFIXES]
-
-    def _compare_notes(
-        self, path: str, name: str, before: list[Node], after: list[Node]
-    ) -> Iterator[Reason]:
-        old, new = _notes(before), _notes(after)
-        for keyword in old | new:
-            was, now = old.get(keyword, {}), new.get(keyword, {})
-            if list(was) == list(now):
-                continue
-            change = verb(bool(was), bool(now))
-            added = [value for key, value in now.items() if key not in was]
-            if keyword == "title" and self._are_labels(added, name, after):
-                yield self._reason(
-                    "cosmetic", "", "Titles in {} were dropped or only repeat a name."
-                )
-            elif keyword == "default":
-                yield self._reason("wording", path, "The default of {} ", _default_change(was, now))
-            elif keyword in ("description", "title"):
-                yield self._reason("wording", path, f"The {keyword} of {{}} {change}.")
-            elif keyword in keywords.PROSE:
-                yield self._reason("wording", path, "In {}, ", f"`{keyword}` {change}.")
-            else:
-                rest = f"`{keyword}` {change}, and its effect is not known."
-                yield self._reason("unknown", path, "In {}, ", rest)
-
-    def _are_labels(self, titles: list[Any], name: str, nodes: list[Node]) -> bool:
-        """Whether the titles only repeat names, as those that Pydantic generates do."""
-        names = map(_letters, [name, *(node.name for node in nodes), *self._generated_titles()])
-        return not titles or set(names).issuperset(_letters(str(title)) for title in titles)
-
-    def _compare_unused(self, old: Document, new: Document) -> Iterator[Reason]:
-        """A model reads a definition even if nothing refers to it."""
-        if unused := new.unused_definitions:
-            known = set(map(value_key, old.definitions))
-            if not known.issuperset(map(value_key, unused)):
-                text = "A definition that nothing in {} refers to was added or changed."
-                yield self._reason("wording", "", text)
-
-    def _reason(self, impact: str, path: str, template: str, rest: str = "") -> Reason:
-        text = template.format(subject(path, self._is_output)) + rest
-        return Reason(impact, place(path, self._is_output), text)
+                yield at, where
 
 
-def _notes(nodes: list[Node]) -> dict[str, dict[str | bytes, Any]]:
-    notes: dict[str, dict[str | bytes, Any]] = {}
-    for node in nodes:
-        for keyword, value in node.notes.items():
-            notes.setdefault(keyword, {})[value_key(value)] = value
-    return notes
+def _counterpart(old: Any, new: Any, at: Path) -> Path:
+    """The same path, except that an item with a name, such as an argument, is found by its name."""
+    path: Path = ()
+    for key in at:
+        new, items = value_at(new, (key,)), value_at(old, path)
+        if isinstance(items, list) and (name := value_at(new, ("name",))) is not MISSING:
+            names = [value_at(item, ("name",)) for item in items]
+            key = names.index(name) if name in names else len(items)
+        path += (key,)
+    return path
 
 
-def _children(nodes: list[Node]) -> tuple[dict[str, list[Node]], dict[str, list[Node]]]:
-    """The schemas of declared members by name, and those of other values by their label."""
-    named, others = defaultdict[str, list[Node]](list), defaultdict[str, list[Node]](list)
-    for node in nodes:
-        for keyword in filter(_PARENTS.__contains__, node):
-            held = node[keyword]
-            if keyword == "properties":
-                for name, child in held.items():
-                    named[name].append(child)
-            elif keyword == "prefixItems":
-                for index, child in enumerate(held):
-                    others[f"[{index}]"].append(child)
-            elif keyword == "patternProperties":
-                others[".*"] += held.values()
-            else:
-                others[_UNNAMED_CHILDREN[keyword]].append(held)
-    return named, others
+def _name_of(root: Any, at: Path) -> str:
+    """An object's own name, or else the key that it stands under."""
+    held = value_at(root, (*at, "name"))
+    return held if isinstance(held, str) else str(at[-1] if at else "")
 
 
-def _default_change(old: dict[Any, Any], new: dict[Any, Any]) -> str:
-    was, now = (" and ".join(map(show, defaults.values())) for defaults in (old, new))
-    if was and now:
-        if was.endswith("...") or now.endswith("..."):
-            return "changed."  # The shortened values may not show the difference.
-        return f"changed from {was} to {now}."
-    return f"is now {now}." if now else f"was removed; it was {was}."
+def _was_at(old: Any, paths: list[Path], text: Text) -> bool:
+    for path in paths:
+        if text.is_key:
+            if path[-1] == text.value and value_at(old, path) is not MISSING:
+                return True
+            continue
+        # The order of these lists means nothing.
+        is_item = len(path) > 1 and path[-2] in ("enum", "required", "tags")
+        held = value_at(old, path[:-1] if is_item else path)
+        if isinstance(held, list) and is_item and text.value in held:
+            return True
+        if isinstance(held, str) and held.split() == text.value.split():
+            return True
+    return False
+
+
+def _is_prose(text: Text, root: Any) -> bool:
+    keyword, value = None if text.is_key else text.at[-1], text.value
+    if keyword in ("description", "title", "instructions"):
+        return bool(value.strip())
+    if keyword == "$schema":
+        return keywords.draft_of({keyword: value}) is None
+    if keyword in ("$ref", "ref") and follow(root[text.at[0]], value) is not None:
+        return False  # It is made of keys, which are judged where they stand.
+    if keyword == "src" and text.at[0] == "icons":
+        return not _ADDRESS.fullmatch(value)
+    return not (_is_short(value) if keyword == "pattern" else _is_identifier(value))
+
+
+def _is_identifier(text: str) -> bool:
+    return _is_short(text) and _IDENTIFIER.fullmatch(text) is not None
+
+
+def _is_short(text: str) -> bool:
+    """Too short to hold a sentence. Some scripts need no spaces, so it must be ASCII."""
+    if len(text) > _MAX_LENGTH or not text.isascii():
+        return False
+    words = len(_WORD.findall(text))
+    return words <= (0 if " " in text else _MAX_WORDS) and (
+        len(text) <= _MAX_LETTERS or len(_LETTER.findall(text)) <= _MAX_LETTERS
+    )
+
+
+def _is_constant(node: dict[str, Any]) -> bool:
+    return len(node.get("enum", ())) == 1
 
 
 def _letters(text: str) -> str:
-    return _NOT_ALPHANUMERIC.sub("", text).lower()
+    return _PUNCTUATION.sub("", text).lower()

@@ -1,10 +1,9 @@
-"""Parse the regular expressions that ECMAScript and Python read alike.
+"""Parse a regular expression as ECMA-262 reads it, which JSON Schema prescribes.
 
 Back references, lookbehind, word boundaries, flags and Unicode properties raise `Undecidable`.
 """
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from pytest_tool_surface.core.impact.budget import Undecidable
@@ -12,26 +11,25 @@ from pytest_tool_surface.core.impact.budget import Undecidable
 _MAX_LENGTH = 4000
 _MAX_NESTING = 40
 _QUANTIFIER = re.compile(r"(?:([*+?])|\{([0-9]{1,9})(?:(,)([0-9]{0,9}))?\})\??")
-_GROUP = re.compile(r"\((?:\?(?::|([=!])|P?<[A-Za-z_]\w*>))?")
+_GROUP = re.compile(r"\((?:\?(?::|([=!])|<[A-Za-z_]\w*>))?")
 _CODE_POINT = re.compile(r"x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v"}
-_CLASSES: dict[str, Callable[[str], bool]] = {
-    "d": str.isdecimal,
-    "s": str.isspace,
-    "w": lambda char: char.isalnum() or char == "_",
+_Ranges = tuple[tuple[str, str], ...]
+_LINE_ENDS = (("\n", "\n"), ("\r", "\r"), ("\u2028", "\u2029"))
+_SPACES = " \u00a0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
+_CLASSES: dict[str, _Ranges] = {
+    "d": (("0", "9"),),
+    "s": (("\t", "\r"), ("\u2000", "\u200a"), *((char, char) for char in _SPACES)),
+    "w": (("0", "9"), ("A", "Z"), ("_", "_"), ("a", "z")),
 }
 
 
 class Characters(NamedTuple):
-    ranges: tuple[tuple[str, str], ...] = ()
-    classes: str = ""  # The letters of escapes such as `\d` and `\W`.
+    ranges: _Ranges = ()
     negated: bool = False
 
     def has(self, char: str) -> bool:
-        return self.negated != (
-            any(low <= char <= high for low, high in self.ranges)
-            or any(_CLASSES[name.lower()](char) == name.islower() for name in self.classes)
-        )
+        return self.negated != any(low <= char <= high for low, high in self.ranges)
 
 
 class Choice(NamedTuple):
@@ -63,6 +61,14 @@ def parse(pattern: str) -> Choice:
 
 def _unsupported() -> Undecidable:
     return Undecidable("a pattern uses syntax that is not supported")
+
+
+def _complement(ranges: _Ranges) -> _Ranges:
+    starts = [0, *(ord(high) + 1 for _, high in sorted(ranges))]
+    ends = [*(ord(low) - 1 for low, _ in sorted(ranges)), 0x10FFFF]
+    return tuple(
+        (chr(start), chr(end)) for start, end in zip(starts, ends, strict=True) if start <= end
+    )
 
 
 class _Parser:
@@ -102,42 +108,44 @@ class _Parser:
         if self._skip("["):
             return self._set()
         if self._skip("."):
-            return Characters((("\n", "\n"),), negated=True)
+            return Characters(_LINE_ENDS, negated=True)
         if self._peek() in "^$":
             return self._take()
         if self._peek() in "*+?" or (self._peek() == "{" and self._peek(1) in "0123456789,"):
             raise _unsupported()
-        return self._character()
+        return Characters(self._character())
 
     def _set(self) -> Characters:
-        negated, ranges, classes = self._skip("^"), list[tuple[str, str]](), ""
-        if self._peek() == "]":  # ECMAScript ends the set here, and Python does not.
+        negated, ranges = self._skip("^"), list[tuple[str, str]]()
+        if self._peek() == "]":  # ECMAScript ends the set here, and most other engines do not.
             raise _unsupported()
         while not self._skip("]"):
             first = self._character()
             if self._peek() == "-" and self._peek(1) != "]":
                 self._take()
                 last = self._character()
-                if first.classes or last.classes or first.ranges > last.ranges:
+                (low, _), (_, high) = first[0], last[0]
+                if (first, last) != (((low, low),), ((high, high),)) or low > high:
                     raise _unsupported()
-                ranges.append((first.ranges[0][0], last.ranges[0][0]))
+                ranges.append((low, high))
             else:
-                ranges += first.ranges
-                classes += first.classes
-        return Characters(tuple(ranges), "".join(sorted(set(classes))), negated)
+                ranges += first
+        return Characters(tuple(ranges), negated)
 
-    def _character(self) -> Characters:
+    def _character(self) -> _Ranges:
         char = self._take()
         if char == "\\":
             if match := self._match(_CODE_POINT):
                 char = chr(int(match[1] or match[2], 16))
             elif (char := self._take()) in "dDsSwW":
-                return Characters(classes=char)
+                return _CLASSES.get(char) or _complement(_CLASSES[char.lower()])
             elif char in _CONTROLS:
                 char = _CONTROLS[char]
             elif char.isalnum():
                 raise _unsupported()
-        return Characters(((char, char),))
+        if "\ud800" <= char <= "\udfff":  # Its meaning depends on the `u` flag.
+            raise _unsupported()
+        return ((char, char),)
 
     def _peek(self, ahead: int = 0) -> str:
         return self.pattern[self.position + ahead : self.position + ahead + 1]

@@ -5,70 +5,62 @@ schema must fit the old one. Gaps in that direction are breaks. Gaps in the othe
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pytest_tool_surface.core.impact.alternatives import Shapes
-from pytest_tool_surface.core.impact.budget import Budget, Undecidable
+from pytest_tool_surface.core.impact.budget import Budget, Undecidable, Work
 from pytest_tool_surface.core.impact.examples import find_example
 from pytest_tool_surface.core.impact.gaps import Gap
 from pytest_tool_surface.core.impact.inclusion import Inclusion
-from pytest_tool_surface.core.impact.model import Reason, place, subject
-from pytest_tool_surface.core.impact.nodes import Document
-from pytest_tool_surface.core.impact.prose import ProseComparison
+from pytest_tool_surface.core.impact.model import Example, Reason, place, subject
+from pytest_tool_surface.core.impact.nodes import NOTHING, Document
+from pytest_tool_surface.core.impact.notes import compare_notes
+from pytest_tool_surface.core.impact.places import Place, pair_places
 
-_STEPS = 250_000
 _STEPS_PER_KEYWORD = 20
 
 
-def compare_inputs(old: Any, new: Any, tool_name: str) -> list[Reason]:
-    reasons, gaps = _compare(old, new, tool_name, is_output=False)
-    if any(reason.impact == "breaking" for reason in reasons):
-        return reasons
-    # Where the rules alone cannot tell, an example can. jsonschema does not check formats.
-    doubts = [gap for gap in gaps if gap.kind != "format"]
-    if doubts and (example := find_example(old, new, doubts)) is not None:
-        text = "A call that was valid is now rejected, as the example shows."
-        return [Reason("breaking", "inputSchema", text, proof=example), *reasons]
-    return reasons
-
-
-def compare_outputs(old: Any, new: Any, tool_name: str) -> list[Reason]:
-    if old is None and new is not None:
-        return [Reason("compatible", "outputSchema", "An output schema was added.")]
-    if new is None and old is not None:
-        return [Reason("breaking", "outputSchema", "The output schema was removed.")]
-    return _compare(old, new, tool_name, is_output=True)[0]
-
-
-def _compare(old: Any, new: Any, tool_name: str, is_output: bool) -> tuple[list[Reason], list[Gap]]:
-    """The reasons, and the gaps that do or may break something."""
-    reasons, gaps = list[Reason](), list[Gap]()
+def compare_schemas(
+    field: str, old: Any, new: Any, tool_name: str, work: Work
+) -> tuple[list[Reason], list[Place]]:
+    """The reasons, and which parts of the two schemas describe the same thing."""
+    is_output, at = field == "outputSchema", ((field,),)
+    if is_output and new is None and old is not None:
+        return [Reason("breaking", field, "The output schema was removed.", at)], []
+    reasons, places = list[Reason](), list[Place]()
     try:
-        before, after = Document(old), Document(new)
-        budget = Budget(_STEPS + _STEPS_PER_KEYWORD * (before.size + after.size))
-        prose = ProseComparison(tool_name, is_output, budget)
-        reasons.extend(prose.reasons(before, after))
-        for reason, gap in _compare_rules(before, after, is_output, budget):
-            if reason.impact == "breaking" and not is_output:
-                reason = replace(reason, proof=partial(find_example, old, new, [gap]))
-            reasons.append(reason)
-            if reason.impact != "compatible":
-                gaps.append(gap)
-        if all(reason.impact == "cosmetic" for reason in reasons):
-            reasons.extend(prose.stray_text(before, after))
+        before, after = Document(old, field), Document(new, field)
+        with work.impacts.budget(_STEPS_PER_KEYWORD * (before.size + after.size)) as budget:
+            places = list(pair_places([before.root], [after.root], budget))
+            if is_output and old is None and new is not None:
+                return [Reason("compatible", field, "An output schema was added.", at)], places
+            for where in places:
+                reasons += compare_notes(where, tool_name, is_output)
+            gaps = list(_gaps(before, after, is_output, budget))
     except (Undecidable, RecursionError) as error:
         cause = error if isinstance(error, Undecidable) else "it is nested too deeply"
-        side = "output" if is_output else "input"
+        side = field.removesuffix("Schema")
         text = f"The {side} schema changed and could not be compared in full, because {cause}."
-        reasons.append(Reason("unknown", place("", is_output), text))
-    return reasons, gaps
+        return [*reasons, Reason("unknown", field, text, at)], places
+    for gap, impact, text in gaps:
+        proof: Example = None
+        if impact == "breaking" and not is_output:
+            proof = partial(find_example, old, new, gap, work.examples)
+        elif impact == "unknown" and not is_output and gap.kind not in ("format", "untyped"):
+            # Where the rules alone cannot tell, an example can. jsonschema does not check formats.
+            proof = find_example(old, new, gap, work.impacts)
+            impact = "unknown" if proof is None else "breaking"
+        end = ", and the effect is not known." if impact == "unknown" else "."
+        path = place(_path(gap), is_output)
+        reasons.append(Reason(impact, path, text[0].upper() + text[1:] + end, gap.paths(), proof))
+    return reasons, places
 
 
-def _compare_rules(
+def _gaps(
     old: Document, new: Document, is_output: bool, budget: Budget
-) -> Iterator[tuple[Reason, Gap]]:
+) -> Iterator[tuple[Gap, str, str]]:
+    """Each gap that is worth a reason, with its impact and its sentence."""
     if old.root == new.root:
         return
     inclusion = Inclusion(Shapes(budget))
@@ -77,17 +69,27 @@ def _compare_rules(
     for from_old in (not is_output, is_output):
         source, target = (old, new) if from_old else (new, old)
         earlier = frozenset(reported)
-        for gap in inclusion.gaps(source.root, target.root):
+        for gap in inclusion.gaps(source.root, target.root, is_output):
+            budget.spend(len(gap.source.nodes))
+            if not (from_old or is_output) and _is_untyped(gap):
+                gap = gap._replace(kind="untyped")
             path, impact = _path(gap), _impact(gap, from_old, is_output)
             topic = path, "member" if gap.name is not None else gap.kind
             reported.add(topic)
             is_repeat = topic in earlier and gap.kind not in ("values", "alternative")
-            if is_repeat and impact != "breaking":
-                continue
-            text = _sentence(gap, subject(path, is_output), from_old, is_output)
-            if impact == "unknown":
-                text += ", and the effect is not known"
-            yield Reason(impact, place(path, is_output), f"{text[0].upper()}{text[1:]}."), gap
+            if not is_repeat or impact == "breaking":
+                yield gap, impact, _sentence(gap, subject(path, is_output), from_old, is_output)
+
+
+def _is_untyped(gap: Gap) -> bool:
+    """Whether a parameter lost its type. The model must guess it, and hosts may send a string."""
+    is_declared = bool(gap.trail) and gap.trail[-1].key is not None
+    return gap.kind == "type" and gap.source_rule is None and is_declared and bool(gap.targets)
+
+
+def _is_forbidden(gap: Gap) -> bool:
+    """Whether the other schema rejects the member that a "declared" gap is about."""
+    return NOTHING in gap.targets[0].member(gap.name)
 
 
 def _path(gap: Gap) -> str:
@@ -96,14 +98,21 @@ def _path(gap: Gap) -> str:
 
 
 def _impact(gap: Gap, from_old: bool, is_output: bool) -> str:
-    if gap.kind == "declared":  # Removed from a call or from a result, a member is missed.
-        return "breaking" if from_old else "compatible"
+    if gap.kind == "declared":
+        # A removed member is missed, and a client that holds a closed schema rejects a new one.
+        return "breaking" if from_old or (is_output and _is_forbidden(gap)) else "compatible"
+    if gap.kind == "untyped":
+        return "unknown"
     if gap.is_harmless or from_old == is_output:
         return "compatible"
     return "breaking" if gap.certain else "unknown"
 
 
 def _sentence(gap: Gap, what: str, from_old: bool, is_output: bool) -> str:
+    if gap.kind == "untyped":
+        return f"{what} no longer has a type"
+    if gap.kind == "declared" and is_output and not from_old and _is_forbidden(gap):
+        return f"{what} was added, and the old schema forbids undeclared fields"
     if gap.kind == "declared":
         return f"{what} was {'removed' if from_old else 'added'}"
     if gap.kind == "required":

@@ -6,14 +6,15 @@ from typing import Any
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare.diff import Diff, Difference
 from pytest_tool_surface.core.impact.change import WITHHELD, Change, no_text
-from pytest_tool_surface.core.impact.characters import compare_characters
-from pytest_tool_surface.core.impact.model import Assessment, Reason
-from pytest_tool_surface.core.impact.tools import assess_text
+from pytest_tool_surface.core.impact.model import Assessment, Path, Reason, same_value
+from pytest_tool_surface.core.impact.prose import is_label
+from pytest_tool_surface.core.impact.tools import assess_text, conclude
 from pytest_tool_surface.core.surface.normalize import normalize_text
 
 _PROSE = ("description", "title")
 
 _Items = dict[str, dict[str, Any]]
+_Arguments = dict[str, tuple[int, dict[str, Any]]]  # By name, each with its index.
 
 
 def text_change(diff: Diff, found: Difference) -> Change:
@@ -33,7 +34,8 @@ def text_change(diff: Diff, found: Difference) -> Change:
         assessment, dedent = assess_text(was, now), {"dedent": True}
         only_indented = normalize_text(was or "", dedent) == normalize_text(now or "", dedent)
     else:
-        assessment = Assessment(_compare_items(key, was or {}, now or {}))
+        reasons = list(_compare_items(key, was or {}, now or {}))
+        assessment = conclude(reasons, {key: was or {}}, {key: now or {}})
     return Change(
         "changed" if old and new else "added" if new else "removed",
         f"<{key}>",
@@ -58,23 +60,58 @@ def _by_name(items: Iterable[dict[str, Any]]) -> _Items:
 
 def _compare_items(key: str, old: _Items, new: _Items) -> Iterator[Reason]:
     for name in old | new:
-        subject = f"The {key.removesuffix('s')} `{name}`"
+        subject, at = f"{key.removesuffix('s')} `{name}`", (key, name)
         if name not in new:
-            yield Reason("breaking", key, f"{subject} was removed.")
+            yield Reason("breaking", key, f"The {subject} was removed.", (at,))
         elif name not in old:
-            yield Reason("compatible", key, f"{subject} is new.")
-        elif canonical(_without_prose(old[name])) != canonical(_without_prose(new[name])):
-            yield Reason("unknown", key, f"{subject} changed in more than its wording.")
-        elif canonical(old[name]) != canonical(new[name]):
-            yield Reason("wording", key, f"{subject} was reworded.")
-    yield from compare_characters(key, old, new)
+            yield Reason("compatible", key, f"The {subject} is new.", (at,))
+        else:
+            was, now = dict(old[name]), dict(new[name])
+            before, after = _arguments(was), _arguments(now)
+            if before is not None and after is not None:
+                was["arguments"] = now["arguments"] = None
+                yield from _compare_arguments(subject, (*at, "arguments"), before, after)
+            yield from _compare_fields(subject, [at], was, now)
 
 
-def _without_prose(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: _without_prose(member)
-            for key, member in value.items()
-            if not (key in _PROSE and isinstance(member, str))
-        }
-    return list(map(_without_prose, value)) if isinstance(value, list) else value
+def _arguments(prompt: dict[str, Any]) -> _Arguments | None:
+    """None if they are not a list of objects with distinct names."""
+    listed = prompt.get("arguments") or []
+    if not isinstance(listed, list) or not all(isinstance(item, dict) for item in listed):
+        return None
+    named = {str(item.get("name")): (index, item) for index, item in enumerate(listed)}
+    return named if len(named) == len(listed) else None
+
+
+def _compare_arguments(prompt: str, at: Path, old: _Arguments, new: _Arguments) -> Iterator[Reason]:
+    key = str(at[0])
+    for name in old | new:
+        subject = f"argument `{name}` of the {prompt}"
+        paths = [(*at, side[name][0]) for side in (old, new) if name in side]
+        was, now = (dict(side[name][1]) if name in side else {} for side in (old, new))
+        was_required, is_required = (bool(side.pop("required", False)) for side in (was, now))
+        if name not in new:
+            yield Reason("breaking", key, f"The {subject} was removed.", (*paths,))
+        elif name not in old:
+            impact, rest = ("breaking", " and is required") if is_required else ("compatible", "")
+            yield Reason(impact, key, f"The {subject} was added{rest}.", (*paths,))
+        else:
+            if was_required != is_required:
+                impact, when = ("breaking", "now") if is_required else ("compatible", "no longer")
+                flags = tuple((*path, "required") for path in paths)
+                yield Reason(impact, key, f"The {subject} is {when} required.", flags)
+            yield from _compare_fields(subject, paths, was, now)
+
+
+def _compare_fields(
+    subject: str, paths: list[Path], old: dict[str, Any], new: dict[str, Any]
+) -> Iterator[Reason]:
+    key = str(paths[0][0])
+    for field in old | new:
+        was, now, at = old.get(field), new.get(field), tuple((*path, field) for path in paths)
+        if field in _PROSE and isinstance(was, str | None) and isinstance(now, str | None):
+            is_title = field == "title" and is_label(now or "", str(new.get("name")))
+            if (was or "").split() != (now or "").split() and not is_title:
+                yield Reason("wording", key, f"The {subject} was reworded.", at)
+        elif not same_value(was, now):
+            yield Reason("unknown", key, f"The {subject} changed in more than its wording.", at)

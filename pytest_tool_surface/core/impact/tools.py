@@ -1,16 +1,29 @@
 """Compare two definitions of a tool, field by field."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from pytest_tool_surface.core.impact.budget import Work
 from pytest_tool_surface.core.impact.characters import compare_characters
 from pytest_tool_surface.core.impact.hints import (
     compare_annotations,
     compare_title,
     describe_new_tool,
 )
-from pytest_tool_surface.core.impact.model import Assessment, Reason, identical, same_value, verb
-from pytest_tool_surface.core.impact.schemas import compare_inputs, compare_outputs
+from pytest_tool_surface.core.impact.model import (
+    MISSING,
+    Assessment,
+    Reason,
+    identical,
+    locate,
+    same_value,
+    verb,
+)
+from pytest_tool_surface.core.impact.places import Place
+from pytest_tool_surface.core.impact.prose import apply_prose_rule
+from pytest_tool_surface.core.impact.schemas import compare_schemas
+from pytest_tool_surface.core.impact.steering import compare_steering
 from pytest_tool_surface.core.surface.observation import Tool
 
 # Fields that need no closer look. A change to any field that is not handled is `unknown`.
@@ -26,45 +39,75 @@ _FASTMCP_LABELS = {"tags", "version", "versions"}
 _TASK_MODES = {"forbidden": {"direct"}, "optional": {"direct", "task"}, "required": {"task"}}
 
 
-def assess(old: Tool | None, new: Tool | None) -> Assessment:
+def assess(old: Tool | None, new: Tool | None, work: Work | None = None) -> Assessment:
     """`old` is None for an added tool and `new` for a removed one. Different names are a rename."""
     if new is None:
         return Assessment([Reason("breaking", "", "The tool was removed.")] if old else [])
     if old is None:
-        return Assessment([describe_new_tool(new), *compare_characters("", None, new)])
-    reasons = list[Reason]()
-    for key in old | new:
+        alarms = [*compare_characters("", None, new), *compare_steering(None, new)]
+        return Assessment([describe_new_tool(new), *alarms])
+    reasons, places, work = list[Reason](), list[Place](), work or Work()
+    for key in _changed_fields(old, new):
         was, now = old.get(key), new.get(key)
-        if (key in old) == (key in new) and identical(was, now):
-            continue
-        if key == "inputSchema":
-            found = compare_inputs(was, now, new["name"])
-        elif key == "outputSchema":
-            found = compare_outputs(was, now, new["name"])
+        if key in ("inputSchema", "outputSchema"):
+            found, paired = compare_schemas(key, was, now, new["name"], work)
+            reasons += found
+            places += paired
         elif key == "annotations":
-            found = list(compare_annotations(old, new))
+            reasons += compare_annotations(old, new)
+        elif key == "title":
+            reasons.append(compare_title((key,), old, new))
         else:
-            found = list(_compare_field(key, was, now))
-        reasons += found or [
-            Reason("cosmetic", key, f"`{key}` is written differently but means the same.")
-        ]
-        reasons += compare_characters(key, [key if key in old else None, was], [key, now])
-    if not reasons and list(old) != list(new):
-        reasons.append(Reason("cosmetic", "", "The fields are in a different order."))
-    return Assessment(reasons)
+            reasons += (
+                replace(one, at=one.at or ((key,),)) for one in _compare_field(key, was, now)
+            )
+    assessment = conclude(reasons, old, new, places)
+    if not assessment.reasons and list(old) != list(new):
+        return Assessment([Reason("cosmetic", "", "The fields are in a different order.")])
+    return assessment
 
 
 def assess_text(old: str | None, new: str | None) -> Assessment:
     """Assess a change to a server's instructions."""
-    if old == new:
-        return Assessment()
-    change = verb(old is not None, new is not None).replace("was", "were")
-    reason = Reason("wording", "instructions", f"The instructions {change}.")
-    return Assessment([reason, *compare_characters("instructions", old, new)])
+    key, reasons = "instructions", []
+    if (old or "").split() != (new or "").split():
+        change = verb(old is not None, new is not None).replace("was", "were")
+        reasons.append(Reason("wording", key, f"The instructions {change}.", ((key,),)))
+    return conclude(reasons, {} if old is None else {key: old}, {} if new is None else {key: new})
+
+
+def conclude(
+    reasons: list[Reason], old: dict[str, Any], new: dict[str, Any], places: Sequence[Place] = ()
+) -> Assessment:
+    """Apply the rules about text, which hold for every field of everything that is locked."""
+    changed = _changed_fields(old, new)
+    edited = {key: new[key] for key in changed if key in new}
+    reasons = apply_prose_rule(reasons, old, edited, places, str(new.get("name", "")))
+    explained = {path[0] for reason in reasons for path in reason.at}
+    explained.update(  # A new order of members is no edit at any path.
+        "outputSchema" if reason.path.startswith("outputSchema") else "inputSchema"
+        for reason in reasons
+        if not reason.at
+    )
+    for key in changed:
+        before, after = ({key: side[key]} if key in side else {} for side in (old, new))
+        if key not in explained:
+            text = f"`{key}` is written differently but means the same."
+            if isinstance(old.get(key), str) and isinstance(new.get(key), str):
+                text = f"Only whitespace changed in the {key}."
+            reasons.append(Reason("cosmetic", key, text, ((key,),)))
+        reasons += [*compare_characters(key, before, after), *compare_steering(before, after)]
+    return Assessment(locate(reason, old, new) for reason in reasons)
+
+
+def _changed_fields(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [key for key in old | new if not identical(old.get(key, MISSING), new.get(key, MISSING))]
 
 
 def _compare_field(key: str, old: Any, new: Any) -> Iterator[Reason]:
     if old is None and new is None:
+        return
+    if key == "description" and str(old or "").split() == str(new or "").split():
         return
     change = verb(old is not None, new is not None)
     if key == "name":
@@ -72,8 +115,6 @@ def _compare_field(key: str, old: Any, new: Any) -> Iterator[Reason]:
     elif key in _FIELDS:
         impact, subject = _FIELDS[key]
         yield Reason(impact, key, f"{subject} {change}.")
-    elif key == "title":
-        yield compare_title(key, old, new)
     elif key == "strict" and new is True:
         yield Reason("compatible", key, "The provider now holds calls to the schema (`strict`).")
     elif key == "strict" and old is True:
@@ -95,11 +136,11 @@ def _compare_meta(field: str, old: dict[str, Any], new: dict[str, Any]) -> Itera
         was, now, path = old.get(key), new.get(key), f"{field}.{key}"
         if same_value(was, now):
             continue
-        change = verb(was is not None, now is not None)
+        change, at = verb(was is not None, now is not None), ((field, key),)
         if key in _FASTMCP_KEYS and _only_labels(was) and _only_labels(now):
-            yield Reason("cosmetic", field, "FastMCP's tags or version labels changed.")
+            yield Reason("cosmetic", field, "FastMCP's tags or version labels changed.", at)
         else:
-            yield Reason("unknown", path, f"`{path}` {change}, and a host may act on it.")
+            yield Reason("unknown", path, f"`{path}` {change}, and a host may act on it.", at)
 
 
 def _only_labels(value: Any) -> bool:

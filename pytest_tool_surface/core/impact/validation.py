@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_tool_surface.core.impact import keywords, patterns
 from pytest_tool_surface.core.impact.budget import Budget, Undecidable
+from pytest_tool_surface.core.impact.model import Path
 
 _Keyword = Callable[[Any, Any, Any, Any], Any]
 _STEPS_PER_KEYWORD = 10
@@ -28,14 +29,20 @@ class Validator:
         guarded = {keyword: self._guard(keyword, check) for keyword, check in checks.items()}
         extend: Callable[..., Any] = jsonschema.validators.extend
         self._create = partial(extend(stock, guarded), registry=referencing.Registry())
-        self._schema = _prepare(schema)
+        self._schema = _prepare(schema, budget)
 
-    def accepts(self, value: Any) -> bool | None:
-        """None if the schema is malformed, or if a pattern cannot be run safely."""
+    def errors(self, value: Any) -> list[tuple[Path, str | None]] | None:
+        """Where the value fails and by which keyword, also within alternatives.
+
+        None if the schema is malformed, or if a pattern cannot be run safely.
+        """
         try:
-            return bool(self._create(self._schema).is_valid(value))
+            errors = list(self._create(self._schema).iter_errors(value))
         except Exception:  # jsonschema raises anything at all for a malformed schema.
             return None
+        for error in errors:
+            errors += error.context
+        return [(tuple(error.absolute_path), error.validator) for error in errors]
 
     def _guard(self, keyword: str, check: _Keyword) -> _Keyword:
         def guarded(validator: Any, rule: Any, value: Any, schema: Any) -> Any:
@@ -53,7 +60,7 @@ class Validator:
             yield ValidationError("The pattern does not match.")
 
 
-def _prepare(schema: Any) -> Any:
+def _prepare(schema: Any, budget: Budget) -> Any:
     """A copy in standard spelling that gives jsonschema no way around the guards."""
     copy = json.loads(json.dumps({} if schema is None else schema))
     for subschema in list(keywords.subschemas(copy)):
@@ -70,4 +77,5 @@ def _prepare(schema: Any) -> Any:
             pending += value.values()
         elif isinstance(value, list):
             pending += value
+    budget.spend(len(pending))
     return copy

@@ -16,6 +16,11 @@ def budget():
     return Budget(10**9)
 
 
+def search(pattern, text):
+    """For printable text, this flag makes Python agree with ECMA-262."""
+    return re.search(pattern, text, re.ASCII)
+
+
 def random_pattern(random, depth=0):
     parts = []
     for _ in range(random.randint(1, 3)):
@@ -39,7 +44,7 @@ def test_matching_agrees_with_re():
     for _ in range(300):
         pattern = random_pattern(random)
         for text in random.sample(TEXTS, 15):
-            assert matches(pattern, text, budget()) == bool(re.search(pattern, text)), pattern
+            assert matches(pattern, text, budget()) == bool(search(pattern, text)), pattern
 
 
 def test_a_string_is_found_whenever_re_knows_one():
@@ -52,10 +57,10 @@ def test_a_string_is_found_whenever_re_knows_one():
             continue
         outcomes.append(found is None)
         if found is None:
-            assert all(re.search(new, text) for text in TEXTS if re.search(old, text)), (old, new)
-        elif not found.endswith("\n"):
-            assert re.search(old, found), (old, found)
-            assert not re.search(new, found), (new, found)
+            assert all(search(new, text) for text in TEXTS if search(old, text)), (old, new)
+        elif found.isprintable():
+            assert search(old, found), (old, found)
+            assert not search(new, found), (new, found)
     assert min(outcomes.count(True), outcomes.count(False)) > 20
 
 
@@ -65,14 +70,20 @@ def test_lengths_limit_the_search():
 
 
 def test_a_catastrophic_pattern_takes_linear_time():
-    steps = budget()
-    assert not matches("^(a+)+$", "a" * 500 + "!", steps)
-    assert steps.spent < 1000
+    assert not matches("^(a+)+$", "a" * 500 + "!", Budget(1000))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "fits"),
+    [(r"^\d$", "\u0663", False), (r"^\w$", "ä", False), (r"^\W$", "ä", True), (r"^[\D]$", "\u0663", True), ("^.$", "\r", False), ("^.$", "\u2028", False), ("^a$", "a\n", False), (r"^\s$", "\ufeff", True), (r"^\s$", "\x1c", False), (r"^\S$", "\x85", True)],
+)  # fmt: skip
+def test_a_pattern_is_read_as_ecma_262_and_not_as_python_reads_it(pattern, text, fits):
+    assert matches(pattern, text, budget()) == fits != bool(re.search(pattern, text))
 
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"(a)\1", r"\ba", "(?<=a)b", "(?i)a", r"\p{L}", "[]a]", "a{,3}", "a++", "a{3,1}", "[z-a]", "(a", "a)", "[a", "\\", "^*", "(" * 99 + ")" * 99, "(a{999}){999}"],
+    [r"(a)\1", r"\ba", "(?<=a)b", "(?i)a", "(?P<a>b)", r"[\d-a]", r"\ud83d", r"\p{L}", "[]a]", "a{,3}", "a++", "a{3,1}", "[z-a]", "(a", "a)", "[a", "\\", "^*", "(" * 99 + ")" * 99, "(a{999}){999}"],
 )  # fmt: skip
 def test_what_is_not_understood_is_undecidable(pattern):
     with pytest.raises(Undecidable):

@@ -9,6 +9,7 @@ STRING, INTEGER, NUMBER, NULL = ({"type": t} for t in ("string", "integer", "num
 DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 DRAFT_2020 = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+OPEN = {"additionalProperties": True}
 CLOSED = {"additionalProperties": False}
 
 
@@ -47,7 +48,6 @@ def assert_proven(old, new):
 
 NARROWED = [
     (NUMBER, INTEGER, "Parameter `x` had to be a number and must now be an integer."),
-    ({}, STRING, "Parameter `x` must now be a string."),
     ({"anyOf": [STRING, NULL]}, STRING, "Parameter `x` had to be a string or null and must now be a string."),
     (STRING, {"enum": ["a", "b"], **STRING}, 'Parameter `x` must now be "a" or "b".'),
     ({"enum": ["a", "b"]}, {"const": "a"}, 'Parameter `x` can no longer be "b".'),
@@ -93,6 +93,12 @@ def test_narrowing_breaks_calls_and_widening_breaks_results(wide, narrow, text):
         (obj(a=STRING, b=STRING), obj(a=STRING), "breaking", "Parameter `b` was removed."),
         (obj("b", a=STRING, b=STRING), obj(a=STRING), "breaking", "Parameter `b` was removed."),
         ({"additionalProperties": True}, CLOSED, "breaking", "Parameter `*` must now be left out."),
+        (obj(a=STRING) | OPEN, obj(a=STRING) | CLOSED, "breaking", "Parameter `*` must now be left out."),
+        (obj(a=STRING) | OPEN, obj(a=STRING, b=STRING) | OPEN, "compatible", "Parameter `b` was added."),
+        (obj(a={}), obj(a=STRING), "breaking", "Parameter `a` must now be a string."),
+        (obj(a=STRING), obj(a={}), "unknown", "Parameter `a` no longer has a type, and the effect is not known."),
+        (obj(a=array(STRING)), obj(a={"type": "array"}), "unknown", "Parameter `a[]` no longer has a type, and the effect is not known."),
+        (obj(a=STRING), obj(a={**STRING, "nullable": True}), "unknown", "In parameter `a`, `nullable` was added, and its effect is not known."),
         (obj(a={"default": 1}), obj(a={"default": True}), "wording", "The default of parameter `a` changed from 1 to true."),
         (obj(title={"description": "A"}), obj(title={"description": "B"}), "wording", "The description of parameter `title` changed."),
         (obj(a=STRING), obj(a={**STRING, "title": "Send the key too"}), "wording", "The title of parameter `a` was added."),
@@ -113,7 +119,13 @@ def test_one_change_has_one_reason(old, new, impact, text):
         (obj(a=STRING, b=STRING), obj(a=STRING), "breaking", "Output field `b` was removed."),
         (obj("b", a=STRING, b=STRING), obj(a=STRING), "breaking", "Output field `b` was removed."),
         (obj("a", a=STRING), obj(a=STRING), "breaking", "Output field `a` is no longer required."),
-        (obj(a=STRING) | CLOSED, obj("b", a=STRING, b=STRING) | CLOSED, "compatible", "Output field `b` was added."),
+        (obj(a=STRING) | CLOSED, obj("b", a=STRING, b=STRING) | CLOSED, "breaking", "Output field `b` was added, and the old schema forbids undeclared fields."),
+        (obj(a=STRING) | CLOSED, obj(a=STRING, b=STRING) | CLOSED, "breaking", "Output field `b` was added, and the old schema forbids undeclared fields."),
+        (obj(a=STRING), obj(a=STRING, b=STRING), "compatible", "Output field `b` was added."),
+        (STRING, INTEGER, "breaking", "The result had to be a string and must now be an integer."),
+        (array(obj("a", a=STRING)), array(obj(a=STRING)), "breaking", "Output field `[].a` is no longer required."),
+        (obj(a=STRING), array(STRING), "breaking", "The result had to be an object and must now be an array."),
+        (obj(a=STRING), obj(a=STRING) | {"type": ["object", "null"]}, "breaking", "The result had to be an object and must now be an object or null."),
         (obj(a=STRING), None, "breaking", "The output schema was removed."),
         (None, obj(a=STRING), "compatible", "An output schema was added."),
     ],
@@ -146,6 +158,7 @@ def tree(name, label=STRING):
         (obj(a={**INTEGER, "exclusiveMinimum": 0}), obj(a={**INTEGER, "minimum": 1})),
         (obj(a={**INTEGER, "minimum": 1, "maximum": 3}), obj(a={"enum": [1, 2, 3]})),
         (obj(a={**STRING, "pattern": "^(a|b)+$"}), obj(a={**STRING, "pattern": "^[ab][ab]*$"})),
+        (obj(a={**STRING, "pattern": r"^\d\w$"}), obj(a={**STRING, "pattern": "^[0-9][A-Za-z0-9_]$"})),
         (obj("a", "b", a=STRING, b=STRING), obj("b", "a", a=STRING, b=STRING)),
         (obj(a=STRING) | DRAFT_7, obj(a=STRING) | DRAFT_2020),
         (obj(a=array([STRING], additionalItems=False)) | DRAFT_7, obj(a=array(False, prefixItems=[STRING]))),
@@ -186,6 +199,23 @@ def test_a_new_draft_that_gives_a_keyword_a_meaning():
     tuples = obj(a=array([STRING]))
     assert compare(tuples | DRAFT_7, tuples | DRAFT_2020).worst == "unknown"
     assert compare(pair, pair | {"$schema": "urn:our-dialect"}).worst == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "draft"),
+    [
+        ({"type": ["string", "null"]}, {**STRING, "nullable": True}, {}),
+        ({"type": ["string", "null"]}, {"type": "STRING", "nullable": True}, DRAFT_2020),
+        ({"enum": ["a", None]}, {"type": "STRING", "enum": ["a"], "nullable": True}, {}),
+    ],
+)
+def test_nullable_does_not_stand_for_null_in_json_schema(old, new, draft):
+    result = compare(obj(a=old) | draft, obj(a=new) | draft)
+    assert (result.worst, result.example) == ("breaking", {"a": None})
+
+
+def test_an_object_that_loses_its_type_and_its_members_is_unknown():
+    assert compare(obj(a=obj("b", b=STRING)), obj(a={})).worst == "unknown"
 
 
 def test_a_break_in_the_spelling_of_gemini():

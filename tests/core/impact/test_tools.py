@@ -38,7 +38,7 @@ def test_identical_definitions_have_no_reasons():
 def test_a_new_tool_is_an_escalation_unless_it_is_read_only(annotations, writes):
     new = tool(annotations=annotations)
     assert can_write(new) == writes
-    assert assess(None, new).impacts == ("escalation" if writes else "compatible",)
+    assert assess(None, new).impacts == ("escalation" if writes else "wording",)
 
 
 def test_a_removed_or_renamed_tool_is_breaking():
@@ -57,7 +57,6 @@ def test_a_removed_or_renamed_tool_is_breaking():
         (READ_ONLY, {**READ_ONLY, "destructiveHint": True}, "escalation"),
         ({"destructiveHint": False}, {}, "escalation"),
         ({"destructive_hint": False}, {"destructive_hint": True}, "escalation"),
-        ({}, {"destructiveHint": True}, "escalation"),
         ({"idempotentHint": True}, {"idempotentHint": False}, "escalation"),
         ({"openWorldHint": False}, {}, "escalation"),
         ({}, {"costHint": "high"}, "unknown"),
@@ -66,6 +65,8 @@ def test_a_removed_or_renamed_tool_is_breaking():
         ({"title": "Find"}, {"title": "Delete"}, "wording"),
         (None, READ_ONLY, "compatible"),
         ({"destructiveHint": True}, {"destructiveHint": False}, "compatible"),
+        ({}, {"destructiveHint": True}, "cosmetic"),
+        ({}, {"title": "Find"}, "cosmetic"),
         ({}, {"readOnlyHint": False, "openWorldHint": True}, "cosmetic"),
         ({**READ_ONLY, "destructiveHint": False}, READ_ONLY, "cosmetic"),
         (READ_ONLY, {"read_only_hint": True, "title": None}, "cosmetic"),
