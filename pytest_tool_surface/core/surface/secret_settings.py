@@ -1,4 +1,4 @@
-"""Credentials in settings: the URL of a server, and the words of a command.
+"""Credentials in settings: the URL and headers of a server, and the words of a command.
 
 Tool text is full of examples, so `secrets` asks for strong evidence. A setting holds real values,
 so here a name or a long random word is enough.
@@ -6,7 +6,7 @@ so here a name or a long random word is enough.
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 from pytest_tool_surface.core.surface.secrets import holds_secret, is_placeholder, is_random
@@ -29,6 +29,17 @@ _FILE = re.compile(r"(?i).+\.(?:py|[cm]?[jt]s|sh|jar|exe|json|toml|ya?ml|txt|env
 # Many servers list their tools once a key is set, whatever it is.
 _DUMMY = re.compile(r"(?i)(?:dummy|example|fake|placeholder|test|unused)(?:[-_][a-z]{1,8})?|x")
 _VARIABLE = re.compile(r"\$\{\w+(?::-([^}]*))?\}")
+_CREDENTIAL_HEADER = re.compile(
+    r"secret|passw|passphrase|credential|cookie|token(?!s)|(?:api|access|auth|private)[-_]?key"
+    r"|(?:authorization|authentication|signature|assertion|session(?:[-_]?id)?)$"
+    r"|(?:^|[-_])(?:auth|bearer|jwt|pass|pat|pin|pwd|sig)$"
+)
+# These differ in each request, and choose no tool.
+_TRACING_HEADER = re.compile(
+    r"trace(?:parent|state)|baggage|sentry-trace|.*(?:request|correlation|trace|span)[-_]?id"
+)
+_SMALL_NUMBERS = re.compile(r"\d{1,4}(?:[-.]\d{1,2}){0,2}")  # A count, a version or a date.
+_SCHEME = re.compile(r"(?i)(?:bearer|basic|token) ")
 
 
 def mask_url(url: str) -> str:
@@ -50,6 +61,31 @@ def mask_url(url: str) -> str:
     if (found := _LOGIN.search(path)) and (_is_set(found[2]) or _is_token(found[1])):
         path = _LOGIN.sub(login, path, count=1)
     return path + _QUERY_VALUE.sub(parameter, "".join(rest))
+
+
+def mask_headers(headers: Iterable[tuple[str, object]]) -> dict[str, str]:
+    """The headers that are not credentials, under their names in lower case.
+
+    A value that is not plain words, or whose name ends like `X-Project-Key`, may be a credential or
+    a setting, so its digest takes its place.
+    """
+    kept: dict[str, str] = {}
+    for typed, value in headers:
+        name, text = typed.lower(), str(value)
+        if value is None or _CREDENTIAL_HEADER.search(name) or _TRACING_HEADER.fullmatch(name):
+            continue
+        if _URL.fullmatch(text):
+            text = mask_url(text)
+        elif _SCHEME.match(text) or _is_credential(name, text):
+            continue
+        elif _KEY_NAME.search(name) or any(map(_may_be_key, re.split(r"[\s,;]+", text))):
+            text = _digest(text)
+        kept[name] = f"{kept[name]}, {text}" if name in kept else text
+    return kept
+
+
+def _may_be_key(word: str) -> bool:
+    return is_random(word) and not _SMALL_NUMBERS.fullmatch(word)
 
 
 def credential_positions(words: Sequence[str], environment: Mapping[str, str]) -> Iterator[int]:
@@ -102,6 +138,8 @@ def _is_token(text: str) -> bool:
 
 
 def _digest_if_token(text: str) -> str:
-    if not (_is_token(unquote(text)) or holds_secret(text)):
-        return text
+    return _digest(text) if _is_token(unquote(text)) or holds_secret(text) else text
+
+
+def _digest(text: str) -> str:
     return f"<sha256-{hashlib.sha256(text.encode('utf-8', 'replace')).hexdigest()[:16]}>"

@@ -9,22 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
-from pytest_tool_surface.core.formats.jsontext import decode
+from pytest_tool_surface.core.formats.jsontext import decode, parse_json
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.saved.layouts import is_lock_file, json_values, not_an_observation
+from pytest_tool_surface.sources.saved.places import (
+    definitions_in,
+    follow_pointer,
+    pointer,
+    public_pointer,
+)
 from pytest_tool_surface.sources.saved.reader import (
     SavedReader,
     as_invalid_observation,
-    as_json,
     reading_options,
 )
+from pytest_tool_surface.sources.saved.request_tools import NestedToolsError
 from pytest_tool_surface.sources.saved.shapes import invalid
+from pytest_tool_surface.sources.saved.values import as_json
 from pytest_tool_surface.system.files import read_file, typed_path
 
 MAX_FILES = 16_384
+_SHOWN_POINTERS = 20
 
 # Any other file might hold a tool, so it is read, and fails the source if it cannot be.
 _HOUSEKEEPING = (".DS_Store", ".gitattributes", ".gitignore", ".gitkeep", ".keep", "Thumbs.db")
@@ -35,7 +43,7 @@ _APPROVED_TEXT = re.compile(r"(?P<lock>.+)@(?P<id>[^@]+)\.tools\.json")
 
 def observe(source: Source, context: Context) -> list[Observation]:
     paths = find_files(context.folder, str(source.target))
-    return [observe_files(paths, **reading_options(source))]
+    return [observe_files(paths, source.options.get("at", ""), **reading_options(source))]
 
 
 def find_files(folder: Path, typed: str) -> list[Path]:
@@ -67,7 +75,8 @@ def find_files(folder: Path, typed: str) -> list[Path]:
     return sorted(files, key=lambda path: path.parts)
 
 
-def observe_files(paths: list[Path], **options: bool) -> Observation:
+def observe_files(paths: list[Path], at: str = "", /, **options: bool) -> Observation:
+    """`at` is a JSON Pointer to the tools in each value of each file."""
     reader, size, only_locks = SavedReader(**options), 0, True
     for number, path in enumerate(paths, 1):
         what = "the source's file" if len(paths) == 1 else "the file"
@@ -81,7 +90,7 @@ def observe_files(paths: list[Path], **options: bool) -> Observation:
                 del data  # A large file would otherwise be held twice while it is parsed.
                 for value in filterfalse(is_lock_file, values):
                     only_locks = False
-                    reader.add(value)
+                    _add(reader, value, at)
         except SourceError as error:
             if len(paths) == 1:
                 raise
@@ -90,11 +99,34 @@ def observe_files(paths: list[Path], **options: bool) -> Observation:
                 f"file {number} of {len(paths)}: {error.message}. To leave a file out, use a "
                 "pattern such as FOLDER/*.json",
                 category=error.code,
-                output=f"File {number} is {path}",
+                output=f"File {number} is {path}\n{error.output}".rstrip(),
             ) from None
     if only_locks:
         raise not_an_observation("a lock file")
     return reader.observation()
+
+
+def _add(reader: SavedReader, value: Any, at: str) -> None:
+    try:
+        start, selected = follow_pointer(value, at)
+    except LookupError as error:
+        raise invalid(f"step {error} of the pointer in `at` leads nowhere; correct it") from None
+    is_text = isinstance(selected, str) and bool(at)
+    try:
+        reader.add(parse_json(selected, "INVALID", "the text at `at`") if is_text else selected)
+    except NestedToolsError:
+        places = [(*start, *place) for place, _ in definitions_in(selected)]
+        if is_text or not places:
+            raise
+        advice = f"add `at: {public_pointer(value, places[0])}` to the source"
+        if len(places) > 1:
+            advice = f"they are in {len(places)} places, so give each a surface, and {advice}"
+        raise SourceError(
+            "found no tools where a request or a listing has them, but some deeper inside; "
+            f"{advice}. --surface-explain shows each pointer in full",
+            category="invalid-observation",
+            output="\n".join(f"at: {pointer(place)}" for place in places[:_SHOWN_POINTERS]),
+        ) from None
 
 
 def _is_approved_text(path: Path) -> bool:

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.formats.jsontext import decode, parse_json_sequence
+from pytest_tool_surface.core.formats.jsontext import decode, parse_json, parse_json_sequence
+from pytest_tool_surface.sources.saved.requests import WRAPPERS
 from pytest_tool_surface.sources.saved.shapes import INPUT_SCHEMA_KEYS, invalid, objects
 
 # All but the JSON of an event stream, which is what curl saves of an MCP server's answer.
 _FRAMING = r"(?:data:|(?:event|id|retry)?:[^\r\n]*)"
 _EVENT_STREAM = re.compile(rf"\s*{_FRAMING}")
 _FRAMING_OF_LINE = re.compile(rf"(?<![^\r\n]){_FRAMING}")
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
 # What marks a request to a model, whose `instructions` are a prompt and not tool text.
 REQUEST_KEYS = frozenset(["model", "modelId", "messages", "input", "contents"])
 # In a list, these tell a request or a response from a tool that has no name.
 _MESSAGE_KEYS = REQUEST_KEYS | {"tools", "jsonrpc"}
 _LIST_KEYS = ("tools", "functions")
-_WRAPPERS = ("function", "custom", "toolSpec")
+_TOOL_WRAPPERS = ("function", "custom", "toolSpec")
 
 
 def json_values(data: bytes | str, what: str) -> Iterator[Any]:
@@ -67,6 +69,16 @@ def messages_in(value: Any) -> Iterator[dict[str, Any]]:
         yield from map(_unwrap, value)
     else:
         yield {"tools": value}
+
+
+def with_parsed_body(message: dict[str, Any]) -> dict[str, Any]:
+    """A log, or a call of Bedrock's `invoke_model`, has the request as text in a member."""
+    for key in WRAPPERS:
+        text = message.get(key)
+        is_body = key == "body" and "modelId" in message
+        if isinstance(text, str) and (is_body or _JSON_OBJECT.match(text)):
+            message = {**message, key: parse_json(text, "INVALID", f"the text in `{key}`")}
+    return message
 
 
 def is_one_tool(value: Any) -> bool:
@@ -120,14 +132,14 @@ def _is_definition(value: Any) -> bool:
     """Whether a value describes a tool, with or without a name, and holds no list of others."""
     if not isinstance(value, dict) or not value.keys().isdisjoint(_LIST_KEYS):
         return False
-    if any(isinstance(value.get(key), dict) for key in (*INPUT_SCHEMA_KEYS, *_WRAPPERS)):
+    if any(isinstance(value.get(key), dict) for key in (*INPUT_SCHEMA_KEYS, *_TOOL_WRAPPERS)):
         return True
     # A description alone is weak evidence: errors and packages have one too.
     return "description" in value and value.keys().isdisjoint(("code", "message", "version"))
 
 
 def _has_name(definition: dict[str, Any]) -> bool:
-    parts = objects([definition, *map(definition.get, _WRAPPERS)])
+    parts = objects([definition, *map(definition.get, _TOOL_WRAPPERS)])
     return any(isinstance(part.get("name"), str) for part in parts)
 
 
@@ -136,7 +148,7 @@ def _from_map(definitions: dict[str, Any]) -> list[dict[str, Any]]:
     for number, (key, definition) in enumerate(definitions.items(), 1):
         if not isinstance(definition, dict):
             raise invalid(f"entry {number} of the map of tools is not a tool definition")
-        parts = objects([definition, *map(definition.get, _WRAPPERS)])
+        parts = objects([definition, *map(definition.get, _TOOL_WRAPPERS)])
         if not _has_name(definition):
             definition = {**definition, "name": key}
         elif all(part.get("name") != key for part in parts):

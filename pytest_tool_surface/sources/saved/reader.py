@@ -1,14 +1,12 @@
 """Tools that arrive as data: a saved file, what a fixture returns, or a request in production."""
 
-import base64
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
-from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.plan import Source
@@ -22,12 +20,13 @@ from pytest_tool_surface.core.surface.observation import (
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
 from pytest_tool_surface.sources.saved import layouts
 from pytest_tool_surface.sources.saved.request_tools import (
-    hides_tools,
+    refuse_earlier_turns,
     refuse_preset,
     tools_in_request,
 )
 from pytest_tool_surface.sources.saved.requests import Requests
 from pytest_tool_surface.sources.saved.shapes import invalid, read_tools, too_many_tools
+from pytest_tool_surface.sources.saved.values import as_json
 
 # A request may have no tools, and an MCP exchange has other messages than its listing.
 _TOOLLESS_KEYS = layouts.REQUEST_KEYS | {
@@ -38,10 +37,6 @@ _TOOLLESS_KEYS = layouts.REQUEST_KEYS | {
 }
 _LABEL_KEYS = (*DIMENSION_KEYS, "deploymentRevision")
 _MAX_SECONDS = 10**11  # Later than this, the number is not in seconds.
-
-
-class _NotJsonError(Exception):
-    pass
 
 
 def reading_options(source: Source) -> dict[str, bool]:
@@ -55,7 +50,8 @@ def reading_options(source: Source) -> dict[str, bool]:
 def observe_object(value: object, **options: bool) -> Observation:
     """As if `value` had been saved as JSON, so that a fixture and a file agree."""
     with as_invalid_observation():
-        return observe_values([as_json(value, "the value")], **options)
+        is_live = options.get("allow_toolless", False)
+        return observe_values([as_json(value, "the value", leave_unchanged=is_live)], **options)
 
 
 def observe_text(data: bytes | str, **options: bool) -> Observation:
@@ -75,6 +71,9 @@ class SavedReader:
 
     The pages of a listing are joined into one list, and so are definitions that stand alone. Each
     other listing or request is a list of its own.
+
+    `allow_toolless` is for one request that a running program is about to send. That program checks
+    each turn as it comes, so the request may also continue a conversation.
     """
 
     def __init__(
@@ -90,7 +89,8 @@ class SavedReader:
         self._instructions: set[str] = set()
         self._single_tools: list[Tool] = []
         self._pages: list[Tool] | None = None  # Of a listing whose last page is still to come.
-        self._has_list = allow_toolless
+        self._has_list = self._is_live = allow_toolless
+        self._answers: list[Callable[[], str]] = []  # Of the requests so far. Few are ever needed.
 
     def add(self, value: Any) -> None:
         if layouts.is_lock_file(value):
@@ -102,8 +102,10 @@ class SavedReader:
             if len(self._single_tools) > MAX_TOOLS:
                 raise too_many_tools()
         else:
-            for message in layouts.messages_in(value):
+            for message in map(layouts.with_parsed_body, layouts.messages_in(value)):
                 found = self._add_message(message, _time_of(message))
+                if "response" in message:
+                    self._answers.append(partial(str, message["response"]))
                 # Beside values that hold lists, one that we do not recognize would pass unread.
                 if not found and _TOOLLESS_KEYS.isdisjoint(message):
                     raise layouts.no_tools()
@@ -124,13 +126,14 @@ class SavedReader:
         return self._provenance.apply(seen)
 
     def _add_traffic(self, exchanges: list[Any]) -> None:
-        from pytest_tool_surface.sources.saved.traffic import bodies_in
+        from pytest_tool_surface.sources.saved.traffic import answer_to, bodies_in
 
         for number, exchange in enumerate(exchanges, 1):
             try:
                 with as_invalid_observation():
                     for body, time in bodies_in(exchange):
-                        self._add_recorded(body, time)
+                        self._add_recorded(layouts.with_parsed_body(body), time)
+                self._answers.append(partial(answer_to, exchange))
             except SourceError as error:
                 message = f"recorded request {number}: {error.message}"
                 raise SourceError(message, category=error.code) from None
@@ -168,13 +171,14 @@ class SavedReader:
     def _tools_in(self, message: dict[str, Any]) -> list[Tool] | None:
         if not self._allow_presets:
             refuse_preset(message)
-        tools = tools_in_request(message)
-        if tools is None and hides_tools(message):
-            raise invalid(
-                "found no tools where a request or a listing has them, but some deeper inside; "
-                "save each request body or list by itself"
-            )
-        return tools
+        if not self._is_live:
+            refuse_earlier_turns(message, self._was_answered)
+        return tools_in_request(message)
+
+    def _was_answered(self, turn_id: str) -> bool:
+        quoted = (f'"{turn_id}"', f"'{turn_id}'")
+        texts = (answer() for answer in reversed(self._answers))
+        return any(form in text for text in texts for form in quoted)
 
     def _add_list(self, tools: list[Tool], request: Any, time: int | None) -> None:
         self._has_list = True
@@ -198,37 +202,6 @@ def as_invalid_observation() -> Iterator[None]:
         yield
     except InvalidInputError as error:
         raise invalid(error.message) from None
-
-
-def as_json(value: object, what: str) -> Any:
-    """A copy of `value` as it would be read back from a JSON file."""
-    try:
-        text = json.dumps(value, default=_to_builtin)
-    except _NotJsonError as error:
-        raise invalid(
-            f"{what} must be made of JSON values or objects with model_dump(), and has an object "
-            f"of type {error}. To lock a framework's own tool objects, lock the request that it "
-            "sends, with a command source or the stand_in_model fixture"
-        ) from None
-    except (TypeError, ValueError, RecursionError):
-        raise invalid(f"{what} must be made of JSON values, with no cycle") from None
-    return parse_json(text, "INVALID", what)
-
-
-def _to_builtin(value: Any) -> Any:
-    if hasattr(value, "model_fields_set"):  # Pydantic: as the SDKs send it.
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, bytes | bytearray):  # Such as an image in a message.
-        return base64.b64encode(value).decode()
-    if type(value).__name__ in ("Omit", "NotGiven"):  # How SDKs mark an argument that is left out.
-        return None
-    if isinstance(value, Iterable) and not isinstance(value, set | frozenset):  # It has no order.
-        return list(value)
-    raise _NotJsonError(type(value).__name__)
 
 
 def _time_of(message: dict[str, Any]) -> int | None:

@@ -1,23 +1,40 @@
-"""Every place in a request that can show a model a tool."""
+"""The places in which we read a request's tools. Tools in any other place fail the request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.core.surface.union import ToolUnion
-from pytest_tool_surface.sources.saved.shapes import invalid, objects, read_tools, within, without
+from pytest_tool_surface.sources.saved.conversation import Conversation
+from pytest_tool_surface.sources.saved.layouts import REQUEST_KEYS
+from pytest_tool_surface.sources.saved.places import (
+    NOT_DEFINITIONS,
+    Place,
+    definitions_in,
+    pointer,
+    public_pointer,
+)
+from pytest_tool_surface.sources.saved.requests import WRAPPERS
+from pytest_tool_surface.sources.saved.restrictions import restricted
+from pytest_tool_surface.sources.saved.shapes import objects, read_tools, without
 from pytest_tool_surface.sources.saved.unseen import refuse_partial_list
 
-_NOT_DEFINITIONS = (
-    *("tool_choice", "capabilities"),
-    *("metadata", "_meta", "requestMetadata", "labels"),  # Their keys are the user's own.
+_ABOUT_TOOLS = re.compile(r"(?i)tool|function|mcp")
+# The lists and objects of a request that have such a name, and that we understand.
+_KNOWN_SETTINGS = re.compile(
+    r"(?i)tools|functions|mcp_servers|tool_?(choice|config|calls|results)|function_call"
+    r"|function_?calling_?config|automatic_?function_?calling"
 )
-_CONVERSATION_KEYS = ("messages", "input", "contents", "arguments")
-_LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations")
+_EXTRAS = ("extra_body", "additionalModelRequestFields")
+_SWITCHES = ("web_search_options", "compound_custom", "mcp_servers", "container", "multi_agent")
 _PROMPT_ARN = re.compile(r":bedrock:[^:]*:[0-9]*:prompt/")
 _SEND_INLINE = "send the prompt and its tools in the request itself for this run"
+
+
+class NestedToolsError(SourceError):
+    """A value has tools, but none where a request or a listing has them."""
 
 
 def held_by_provider(what: str, advice: str) -> SourceError:
@@ -32,35 +49,91 @@ def tools_in_request(body: Any) -> list[Tool] | None:
     if not isinstance(body, dict):
         return None
     parts = _parts(body)
-    refuse_stored_prompt(body.get("modelId"))
     for part in parts:
         _refuse_references(part)
     # Groq's `compound_custom.tools` holds settings, which `_hosted` reads.
     compound = [part.get("compound_custom") for part in parts]
-    nested = [part.get("tools") for part in parts[1:] if part not in compound]
-    places = [body.get("tools"), body.get("functions"), *nested]
-    lists = [read_tools(place) for place in places if place is not None]
-    added = list(_added_in_conversation(body))
-    hosted = read_tools([entry for part in parts for entry in _hosted(part)])
-    if not (lists or added or hosted):
+    nested = [part for part in parts[1:] if part not in compound]
+    places = [body.get("tools"), body.get("functions"), *(part.get("tools") for part in nested)]
+    places += [part["functions"] for part in nested if objects(part.get("functions"))]
+    places = [place for place in places if place is not None]
+    declared = [tool for place in places for tool in read_tools(place)]
+    conversation = Conversation(parts)
+    switches = [entry for part in parts for entry in _hosted(part)]
+    tools = _merged([declared, *conversation.lists]) if conversation.lists else declared
+    read = [*places, *conversation.read, *(part.get(key) for part in parts for key in _SWITCHES)]
+    has_list = bool(places or conversation.lists or switches)
+    _refuse_unread(body, tools if has_list else None, read)
+    if not has_list:
         return None
-    declared = [tool for tools in lists for tool in tools]
-    tools = (_merged([declared, *added]) if added else declared) + hosted
     refuse_partial_list(body, tools)
-    return tools
+    return restricted(tools, parts, conversation.changes) + read_tools(switches)
 
 
-def hides_tools(value: Any) -> bool:
-    """Whether a value in which `tools_in_request` found nothing has tools further down."""
-    if isinstance(value, list):
-        return any(map(hides_tools, value))
-    if not isinstance(value, dict):
+def _refuse_unread(body: dict[str, Any], tools: list[Tool] | None, read: list[Any]) -> None:
+    for place, found in definitions_in(body, set(map(id, read))):
+        if tools is None:
+            raise NestedToolsError(
+                "found no tools where a request or a listing has them, but some deeper inside, at "
+                f"{public_pointer(body, place)}; save each request body or list by itself",
+                category="invalid-observation",
+                output=f"The tools are at {pointer(place)}",
+            )
+        if not _is_copy(found, tools):
+            raise _unread(body, place)
+    if not REQUEST_KEYS.isdisjoint(body):
+        for place in _unknown_settings(body):
+            raise _unread(body, place)
+
+
+def _is_copy(entries: Any, tools: list[Tool]) -> bool:
+    """A log may repeat a request's tools, as the provider's client was given them."""
+    try:
+        return all(tool in tools for tool in read_tools(entries))
+    except SourceError:
         return False
-    if "inputSchema" in value or "input_schema" in value:
-        return True
-    if any(objects(value.get(key)) for key in _LIST_KEYS):
-        return True
-    return any(map(hides_tools, without(value, (*_NOT_DEFINITIONS, *_CONVERSATION_KEYS)).values()))
+
+
+def _unknown_settings(part: dict[str, Any], place: Place = ()) -> Iterator[Place]:
+    for key, member in part.items():
+        is_about_tools = _ABOUT_TOOLS.search(key)
+        if is_about_tools and not _KNOWN_SETTINGS.fullmatch(key):
+            if member and isinstance(member, dict | list):
+                yield (*place, key)
+        elif isinstance(member, dict) and key in (*WRAPPERS, *_EXTRAS, "toolConfig", "tool_config"):
+            yield from _unknown_settings(member, (*place, key))
+
+
+def _unread(body: dict[str, Any], place: Place) -> SourceError:
+    return SourceError(
+        f"{public_pointer(body, place)} has tools or settings for them, and is not a place that "
+        "we read; move them to the request's own list, or select one list of a file with `at`",
+        category="invalid-observation",
+        output=f"The place is {pointer(place)}",
+    )
+
+
+def refuse_earlier_turns(body: dict[str, Any], was_seen: Callable[[str], bool]) -> None:
+    """Tools stay in force from earlier turns, so each id must come from a turn that we read."""
+    for part in objects([body, *map(body.get, WRAPPERS)]):
+        ids = [part.get(key) for key in ("previous_response_id", "previous_interaction_id")]
+        if "input" in part or "model" in part:
+            ids.append(part.get("conversation"))
+        ids += [thread.get("previous_message_id") for thread in objects([part.get("thread")])]
+        ids += [
+            item
+            for item in objects(part.get("input"))
+            if item.get("type") == "item_reference" or item.keys() - {"type"} == {"id"}
+        ]
+        for reference in ids:
+            text = reference.get("id") if isinstance(reference, dict) else reference
+            if text and isinstance(text, str) and not was_seen(text):
+                raise held_by_provider(
+                    "an earlier conversation",
+                    "save a request that starts a new one, or record it from its first turn",
+                )
+        if isinstance(part.get("agent"), str) and "input" in part and "model" not in part:
+            raise held_by_provider("a hosted agent", "lock its definition with a file source")
 
 
 def refuse_stored_prompt(model: Any) -> None:
@@ -85,11 +158,16 @@ def refuse_preset(body: Any) -> None:
 
 def _parts(body: dict[str, Any]) -> list[dict[str, Any]]:
     """The body, and any member that a client or a provider may put tools in, like `toolConfig`."""
-    members = (member for key, member in body.items() if key not in _NOT_DEFINITIONS)
-    return [body, *(member for member in members if isinstance(member, dict))]
+    parts = [body]
+    for key, member in body.items():
+        if isinstance(member, dict) and key not in NOT_DEFINITIONS:
+            # The `params` of an MCP call hold its arguments, which are data.
+            parts += _parts(without(member, ["arguments"])) if key in WRAPPERS else [member]
+    return parts
 
 
 def _refuse_references(part: dict[str, Any]) -> None:
+    refuse_stored_prompt(part.get("modelId"))
     if isinstance(part.get("prompt"), dict) and "id" in part["prompt"]:
         raise held_by_provider("a stored prompt", _SEND_INLINE)
     if part.get("cachedContent") or part.get("cached_content"):
@@ -109,37 +187,6 @@ def _hosted(part: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {"container": without(container, ["id"])}  # The id is new in each conversation.
     if isinstance(agents, dict) and agents.get("enabled"):
         yield {"multi_agent": agents}
-
-
-def _added_in_conversation(body: dict[str, Any]) -> Iterator[list[Tool]]:
-    """Each group of definitions among the messages. Removals and references define nothing."""
-    for item in objects(body.get("input")) + objects(body.get("messages")):
-        tools = item.get("tools")
-        if item.get("type") == "mcp_list_tools":
-            yield within(item.get("server_label"), tools or [])
-        elif item.get("type") == "configuration_update" and isinstance(tools, dict):
-            for entries in without(tools, ["remove"]).values():
-                yield _defined(entries or [])
-        elif tools is not None:  # `additional_tools`, `tool_search_output`, Kimi's system message.
-            yield read_tools(tools)
-        for block in objects(item.get("content")):
-            if block.get("type") == "mcp_tool_listing":
-                yield within(block.get("mcp_server_name"), block.get("tools"))
-            # A compaction block carries the changes of the turns that it replaced.
-            for change in [block, *objects(block.get("tool_changes"))]:
-                if change.get("type") == "tool_addition":
-                    yield _defined([change.get("tool")])
-
-
-def _defined(entries: Any) -> list[Tool]:
-    if not isinstance(entries, list) or objects(entries) != entries:
-        raise invalid("a change of tools in the conversation is malformed; fix the request")
-    return read_tools([entry.get("definition") for entry in entries if not _is_reference(entry)])
-
-
-def _is_reference(entry: dict[str, Any]) -> bool:
-    refers = "reference" in entry or str(entry.get("type")).endswith("_reference")
-    return refers and entry.get("definition") is None
 
 
 def _merged(lists: list[list[Tool]]) -> list[Tool]:

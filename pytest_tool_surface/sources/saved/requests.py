@@ -15,7 +15,7 @@ from pytest_tool_surface.sources.saved.declarations import Declarations
 from pytest_tool_surface.sources.saved.shapes import invalid, objects, too_many_tools
 
 # Where Gemini's SDK, batch files and logs put the request or its settings.
-_WRAPPERS = ("config", "body", "request", "params", "model_parameters")
+WRAPPERS = ("config", "body", "request", "params", "model_parameters")
 _PROMPT_FIELDS = ("system", "instructions", "systemInstruction", "system_instruction", "preamble")
 _CONVERSATIONS = ("messages", "input", "chat_history")
 _PROMPT_ROLES = ("system", "developer", "SYSTEM")
@@ -66,7 +66,7 @@ class Requests:
 def system_prompt(body: dict[str, Any]) -> str:
     """The text of a request's system and developer messages, in any API's shape."""
     prompts: list[Any] = []
-    for part in objects([body, *map(body.get, _WRAPPERS)]):
+    for part in objects([body, *map(body.get, WRAPPERS)]):
         prompts += map(part.get, _PROMPT_FIELDS)
         messages = [message for field in _CONVERSATIONS for message in objects(part.get(field))]
         prompts += [message for message in messages if message.get("role") in _PROMPT_ROLES]

@@ -12,6 +12,7 @@ from typing import Any
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.surface.observation import Tool
+from pytest_tool_surface.sources.saved.places import definitions_in
 
 _SPELLINGS = {
     "inputSchema": ("input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema"),
@@ -25,7 +26,8 @@ _FUNCTION_FIELDS = {"name", "description", "annotations", "function", *_SPELLING
     *_SPELLINGS.values()
 )
 _SERVERS = ("mcpServers", "mcp_servers")
-_ALWAYS_DROPPED = re.compile(r"(?i)authorization(_?token)?|((extra|http|custom)_?)?headers")
+_ALWAYS_DROPPED = re.compile(r"(?i)authorization(_?token)?")
+_HEADERS = re.compile(r"(?i)((extra|http|custom)_?)?headers")
 _DROPPED_IF_TEXT = re.compile(
     r"(?i)api_?key(_?string)?|(access|id|refresh|auth|bearer)_?token|client_?secret|password"
 )
@@ -77,14 +79,17 @@ def _tools(entry: Any, number: int) -> Iterator[Tool]:
     kind = entry.get("type")
     if "inputSchema" in entry:
         yield _named(entry, number)
-    elif kind == "namespace" and isinstance(entry.get("tools"), list):
-        space = _named(without(entry, ["tools"]), number)
+    elif _is_group(entry):
+        space = _named(_hosted_without_credentials(without(entry, ["tools"])), number)
         yield space
         yield from within(space["name"], entry["tools"])
     elif kind in ("function", "custom") and isinstance(entry.get(kind), dict):
         yield _named(_respell(_unwrap(entry, kind)), number)
     elif "name" in entry or isinstance(kind, str):
-        yield _named(_respell(_hosted_without_credentials(entry)), number)
+        tool = _named(_respell(_hosted_without_credentials(entry)), number)
+        if "inputSchema" not in tool:
+            _refuse_members(without(tool, ["outputSchema"]), number)
+        yield tool
     elif isinstance(entry.get("toolSpec"), dict):
         tool = _unwrap(entry, "toolSpec")
         schema = tool.get("inputSchema")
@@ -97,13 +102,32 @@ def _tools(entry: Any, number: int) -> Iterator[Tool]:
         yield from _keyed_tools(entry, number)
 
 
+def _is_group(entry: dict[str, Any]) -> bool:
+    kind, members = entry.get("type"), entry.get("tools")
+    if not isinstance(members, list) or any(entry.get(key) for key in INPUT_SCHEMA_KEYS):
+        return False
+    # A hosted tool may name the tools that it allows.
+    return kind == "namespace" or bool(members if kind is None else objects(members))
+
+
+def _refuse_members(entry: Any, number: int) -> None:
+    """Rules go by name, so they would miss a tool that is locked as a part of another."""
+    if any(definitions_in(entry)):
+        raise invalid(
+            f"entry {number} of the list has tools inside it; give a group a `name`, and put its "
+            "members in a list under `tools`"
+        )
+
+
 def within(space: Any, entries: Any) -> list[Tool]:
     if not isinstance(space, str):
         raise invalid("a hosted server's listing does not name its server; fix the request")
-    return [
-        {**tool, "name": f"{space}.{tool['name']}", "namespace": space}
-        for tool in read_tools(entries)
-    ]
+    tools = []
+    for tool in read_tools(entries):
+        is_nested = tool["name"].startswith(f"{tool.get('namespace')}.")
+        namespace = f"{space}.{tool['namespace']}" if is_nested else space
+        tools.append({**tool, "name": f"{space}.{tool['name']}", "namespace": namespace})
+    return tools
 
 
 def _keyed_tools(entry: dict[str, Any], number: int) -> Iterator[Tool]:
@@ -113,6 +137,8 @@ def _keyed_tools(entry: dict[str, Any], number: int) -> Iterator[Tool]:
         if key in _DECLARATIONS:
             yield from read_tools(value)
         elif key in _SERVERS or (isinstance(value, dict) and key not in _FUNCTION_FIELDS):
+            if key != "compound_custom":  # Groq calls its settings `tools`.
+                _refuse_members(value, number)
             yield {"name": f"<{key}>", "settings": _without_credentials(value)}
         else:
             raise invalid(f"entry {number} of the list has no name and no type")
@@ -146,7 +172,7 @@ def _named(tool: Tool, number: int) -> Tool:
 
 def _hosted_without_credentials(entry: dict[str, Any]) -> dict[str, Any]:
     """A function is left as it is: the model sees all of it, so a credential there is a fault."""
-    if entry.get("type") in (None, "function", "custom"):
+    if entry.get("type") in (None, "function", "custom", "namespace"):
         return entry
     kept: dict[str, Any] = _without_credentials(entry)
     return kept
@@ -154,10 +180,10 @@ def _hosted_without_credentials(entry: dict[str, Any]) -> dict[str, Any]:
 
 def _without_credentials(value: Any) -> Any:
     """A hosted tool's settings without their credentials, at any depth and for any provider."""
-    if isinstance(value, str):
-        # Imported here, because few lists have settings.
-        from pytest_tool_surface.core.surface.secret_settings import mask_url
+    # Imported here, because few lists have settings.
+    from pytest_tool_surface.core.surface.secret_settings import mask_headers, mask_url
 
+    if isinstance(value, str):
         return mask_url(value) if _URL.fullmatch(value) else value
     if isinstance(value, list):
         return [_without_credentials(item) for item in value]
@@ -166,10 +192,25 @@ def _without_credentials(value: Any) -> Any:
     kept = {
         key: member if _SCHEMA.fullmatch(key) else _without_credentials(member)
         for key, member in value.items()
-        if not _ALWAYS_DROPPED.fullmatch(key)
+        if not (_ALWAYS_DROPPED.fullmatch(key) or _HEADERS.fullmatch(key))
         and not (isinstance(member, str) and _DROPPED_IF_TEXT.fullmatch(key))
     }
+    # A header that is no credential can choose the server's tools.
+    for key in filter(_HEADERS.fullmatch, value):
+        if headers := mask_headers(_header_pairs(value[key])):
+            kept[key] = headers
     # Which secret a container may use, and where, stays locked.
     if secrets := objects(kept.get("domain_secrets")):
         kept["domain_secrets"] = [without(secret, ["value"]) for secret in secrets]
     return kept
+
+
+def _header_pairs(headers: Any) -> Iterable[tuple[str, Any]]:
+    if isinstance(headers, dict):
+        return headers.items()
+    entries = objects(headers)
+    if headers and (
+        entries != headers or any(pair.keys() != {"name", "value"} for pair in entries)
+    ):
+        raise invalid("a hosted tool's headers are not a map from name to value; fix the request")
+    return [(str(pair["name"]), pair["value"]) for pair in entries]

@@ -5,7 +5,6 @@ unless it could hold tools and cannot be read.
 """
 
 import base64
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,11 +16,11 @@ from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.times import parse_time
 from pytest_tool_surface.sources.saved.layouts import json_values
+from pytest_tool_surface.sources.saved.places import TOOLS_IN_TEXT
 from pytest_tool_surface.sources.saved.request_tools import refuse_stored_prompt
 from pytest_tool_surface.sources.saved.shapes import invalid, objects
 
 _METHODS_READ = ("tools/list", "initialize", "server/discover")
-_TOOLS_KEY = re.compile(r'(?:"|%22)(?:tools|functions|toolConfig)\\?(?:"|%22)')
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
@@ -40,6 +39,9 @@ def bodies_in(exchange: Any) -> Iterator[Body]:
     url = str(request.get("uri", request.get("url")))
     refuse_stored_prompt(unquote(url))
     sent = _read_request(request)
+    frames = objects(exchange.get("_webSocketMessages"))
+    if any(TOOLS_IN_TEXT.search(str(frame.get("data"))) for frame in frames):
+        raise invalid("it sends tools over a WebSocket; save those messages as JSON Lines")
     methods = [body.get("method") for body in sent if "jsonrpc" in body]
     yield from (Body(body, time) for body in sent if "jsonrpc" not in body)
     # A client tries again after a refusal, such as one that asks it to log in.
@@ -53,11 +55,20 @@ def bodies_in(exchange: Any) -> Iterator[Body]:
     yield from (Body(answer, time) for answer in answers if "method" not in answer)
 
 
+def answer_to(exchange: dict[str, Any]) -> str:
+    """The text of the response, unless it only fetched what was made before the recording."""
+    response = exchange.get("response")
+    if not isinstance(response, dict) or str(exchange["request"].get("method")).upper() == "GET":
+        return ""
+    return str(_content(response))
+
+
 def _read_request(request: dict[str, Any]) -> list[dict[str, Any]]:
     content, headers = _content(request), _headers(request)
     is_json = "json" in headers.get("content-type", "")
-    if content in (None, ""):
-        if is_json and (headers.get("content-length", "0") != "0" or _has_size(request)):
+    if content in (None, "", b""):
+        has_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
+        if is_json and (has_body or _has_size(request) or _is_stream(request.get("body"))):
             raise invalid("its JSON body was not recorded; record it with its content")
         return []
     try:
@@ -67,7 +78,7 @@ def _read_request(request: dict[str, Any]) -> list[dict[str, Any]]:
             raise
         # A form or an upload is not JSON, but a batch file is uploaded with tools in it.
         text = content.decode("latin-1") if isinstance(content, bytes) else str(content)
-        if _TOOLS_KEY.search(text):
+        if TOOLS_IN_TEXT.search(text):
             raise
         return []
 
@@ -91,9 +102,28 @@ def _content(message: dict[str, Any]) -> Any:
         content = {"base64_string": text} if content.get("encoding") == "base64" else text
     if isinstance(content, dict) and "string" in content and not content.get("base64_string"):
         content = content["string"]
+    if _is_stream(content):
+        return b"".join(_chunks(content))
     if isinstance(content, dict) and "base64_string" in content:
         return _unpack(content["base64_string"], _headers(message).get("content-encoding"))
     return content
+
+
+def _is_stream(content: Any) -> bool:
+    """vcrpy stores a file or an iterator as a pickled object, which holds the body's chunks."""
+    if isinstance(content, list):
+        return all(isinstance(chunk, str) for chunk in content)
+    return isinstance(content, dict) and bool(content) and content.keys() <= {"state", "args"}
+
+
+def _chunks(value: Any) -> Iterator[bytes]:
+    if isinstance(value, str):
+        yield value.encode(errors="replace")
+    elif isinstance(value, dict) and "base64_string" in value:
+        yield _unpack(value["base64_string"], None)
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _chunks(member)
 
 
 def _unpack(encoded: Any, encoding: str | None) -> bytes:

@@ -234,6 +234,86 @@ def test_a_log_is_as_old_as_the_list_that_has_gone_unseen_for_longest():
     assert observe_object([*log, {"model": "m", "tools": [FIND, SEND]}]).recorded_at is None
 
 
+def streamed(form, body):
+    data = base64.b64encode(body.encode()).decode()
+    recorded = cassette(exchange(REQUEST), exchange("STREAM"))
+    return {"a.yaml": yaml.safe_dump(recorded, sort_keys=False).replace("STREAM", form % data)}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "!!python/object/new:_io.BytesIO {state: !!python/tuple [!!binary '%s', 0, null]}",
+        "!!python/object/apply:builtins.iter {args: [[' ', !!binary '%s']], state: 0}",
+    ],
+)
+def test_a_streamed_body_is_read(observe, form):
+    assert names(observe(streamed(form, json.dumps({"tools": [SEND]})))) == ["find", "send"]
+    assert "not JSON" in fault_of(observe, streamed(form, '{"too')).message
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ("!!python/object/apply:builtins.iter {args: [[]]} #%s", "was not recorded"),
+        ("!!python/object:app.Upload {buffer: !!binary '%s'}", "deeper inside"),
+    ],
+)
+def test_a_body_in_a_form_that_we_cannot_read_fails(observe, form, cause):
+    assert cause in fault_of(observe, streamed(form, json.dumps(REQUEST))).message
+
+
+def test_tools_on_a_websocket_fail_a_har_file(observe):
+    socket = {"request": {}, "_webSocketMessages": [{"data": json.dumps(REQUEST)}]}
+    assert "WebSocket" in fault_of(observe, {"a.har": har(entry(REQUEST), socket)}).message
+
+
+def test_a_recorded_conversation_must_start_in_the_recording(observe):
+    first = exchange(REQUEST, 'data: {"response": {"id": "resp_12"}}')
+    second, stray = (
+        exchange({**REQUEST, "previous_response_id": turn}) for turn in ("resp_12", "resp_1")
+    )
+    fetched = {**first, "request": {"method": "GET"}}
+    assert names(observe({"a.yaml": cassette(first, second)})) == ["find"]
+    for exchanges in ([second, first], [first, stray], [fetched, second]):
+        assert "earlier conversation" in fault_of(observe, {"a.yaml": cassette(*exchanges)}).message
+
+
+@pytest.mark.parametrize(
+    ("value", "at"),
+    [
+        ({"contributes": {"languageModelTools": [FIND, SEND]}}, "/contributes/languageModelTools"),
+        ({"version": 1, "a/b": [{"~": {"tools": [FIND, SEND]}}]}, "/a~1b/0/~0/tools"),
+        ({"version": 1, "all": {"find": FIND, "send": SEND}}, "/all"),
+        ({"line": json.dumps({"tools": [FIND, SEND]})}, "/line"),
+    ],
+)
+def test_the_suggested_pointer_selects_the_nested_tools(observe, value, at):
+    assert fault_of(observe, {"a.json": value}).output == f"at: {at}"
+    assert observe({"a.json": value}, at=at).tools == (FIND, SEND)
+
+
+def test_a_suggested_pointer_shows_only_keys_that_are_not_the_users(observe):
+    nested = {"languageModelTools": [FIND]}
+    message = fault_of(observe, {"a.json": {"contributes": nested}}).message
+    assert "`at: /contributes/languageModelTools`" in message
+    error = fault_of(observe, {"a.json": {"version": 1, MARKER: nested, "other": nested}})
+    assert "in 2 places" in error.message and "/<key 2>/languageModelTools" in error.message
+    assert error.output.count("at: ") == 2 and MARKER in error.output
+
+
+@pytest.mark.parametrize("step", [MARKER, "1", "-1", "00", ""])
+def test_a_pointer_that_leads_nowhere_fails(observe, step):
+    error = fault_of(lambda: observe({"a.json": {"a": [[FIND]]}}, at=f"/a/{step}"))
+    assert "step 2 of the pointer" in error.message
+
+
+def test_a_pointer_cannot_select_what_a_lock_file_approved(observe):
+    lock = {"schemaVersion": 3, "approvedSurfaces": [{"tools": [FIND]}]}
+    error = fault_of(lambda: observe({"a.json": lock}, at="/approvedSurfaces/0/tools"))
+    assert "a lock file" in error.message
+
+
 def mutations(value):
     """Each copy of `value` in which one part is replaced by a value of another type."""
     yield from (None, True, 1, "a", [], [{}], {}, {"base64_string": 1})

@@ -104,10 +104,12 @@ def test_the_credentials_of_a_hosted_server_are_dropped(saved):
         "type": "mcp",
         "server_label": "shop",
         "authorization": "KEY",
-        "headers": {"a": "KEY"},
+        "headers": {"X-Api-Key": "KEY"},
     }
     gemini = {
-        "mcpServers": [{"name": "shop", "streamableHttpTransport": {"headers": {"a": "KEY"}}}]
+        "mcpServers": [
+            {"name": "shop", "streamableHttpTransport": {"headers": {"X-Api-Key": "KEY"}}}
+        ]
     }
     shown = json.dumps(saved([hosted, gemini]).tools)
     assert shown.count("shop") == 3 and "KEY" not in shown
@@ -125,7 +127,7 @@ def test_tools_that_a_request_switches_on_outside_its_list(saved):
 
 
 def test_tools_in_another_part_of_a_request(saved):
-    choice = {"type": "allowed_tools", "tools": [{"type": "function", "name": "find"}]}
+    choice = {"type": "allowed_tools", "tools": ["find", "send"]}
     for part in ("additionalModelRequestFields", "config", "extra_body"):
         assert saved({"tools": [FIND], "tool_choice": choice, part: {"tools": [SEND]}}).tools == (
             FIND,

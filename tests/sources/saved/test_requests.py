@@ -33,7 +33,7 @@ PLACES = {
     "tool_addition": lambda each: blocks(addition(each)),
     "compaction": lambda each: blocks({"type": "compaction", "tool_changes": [addition(each)]}),
     "add": lambda each: update(add=[{"definition": each}]),
-    "replace": lambda each: update(replace=[{"definition": each}]),
+    "replace": lambda each: update(replace=[{"reference": {"name": "find"}}, {"definition": each}]),
     "search": lambda each: {"input": [{"type": "tool_search_output", "tools": [each]}]},
     "message": lambda each: {"messages": [{"role": "system", "tools": [each]}]},
 }
@@ -46,7 +46,7 @@ def test_a_tool_in_the_conversation_is_added_repeated_or_redefined(place):
     assert fault_of(observe, **place(tool(description=MARKER))).code == "unstable-observation"
 
 
-def test_references_and_removals_change_nothing():
+def test_references_and_calls_define_nothing():
     send, named = {"type": "function", "name": "send"}, {"type": "tool_reference", "name": "send"}
     for fields in (
         update(add=[{"reference": send}], remove=[send]),
@@ -63,6 +63,10 @@ def test_references_and_removals_change_nothing():
         blocks({"type": "tool_addition", "tool": MARKER}),
         blocks({"type": "mcp_tool_listing", "tools": [SEND]}),
         update(merge=[SEND]),
+        update(remove=MARKER),
+        blocks({"type": "tool_removal", "tool": {}}),
+        blocks({"type": f"tool_{MARKER}", "name": "send"}),
+        blocks({"type": MARKER, "definition": SEND}),
     ],
 )
 def test_an_unreadable_change_of_tools_fails(fields):
@@ -224,3 +228,49 @@ def test_a_hosted_tools_parameter_may_be_named_headers():
     schema = {"properties": {"headers": {}, "authorization": {}}}
     (found,) = observe(tools=[{"type": "tool_search", "parameters": schema}]).tools
     assert found["inputSchema"] == schema
+
+
+def hosted_with(headers):
+    return observe(tools=[{"type": "mcp", "server_label": "shop", "headers": headers}]).tools
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("X-MCP-Readonly", "true", "false"),
+        ("X-MCP-Toolsets", "issues,pull_requests", "all"),
+        ("X-Auth-Role", "reader", "owner"),
+        ("X-Api-Version", "2026-03-01", "2026-04-01"),
+        ("X-Project-Key", "SHOP", "BANK"),
+        ("X-Tenant", "x7Kq2x7K1", "x7Kq2x7K2"),
+    ],
+)
+def test_a_header_that_is_no_credential_is_locked(name, before, after):
+    locked = hosted_with({name: before})
+    for other in ({name: after}, {}):
+        assert drift(locked, hosted_with(other)) == {"other-fields-changed": 1}
+    assert hosted_with([{"name": name.upper(), "value": before}]) == locked
+    assert "x7K" not in json.dumps(locked) and "SHOP" not in json.dumps(locked)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        *({name: "plain"} for name in ("Authorization", "Cookie", "X-Api-Key", "X-GitHub-PAT")),
+        *(
+            {name: "plain"}
+            for name in ("CF-Access-Client-Secret", "X-Db-Password", "Private-Token")
+        ),
+        {"X-Upstream": "Bearer plain"},
+        {"X-Upstream": "ghp_" + "x7Kq2" * 7},
+        {"traceparent": "00-4bf9-00f0-01", "X-Request-Id": "7"},
+        None,
+    ],
+)
+def test_credentials_and_tracing_headers_leave_no_trace(headers):
+    assert hosted_with(headers) == ({"name": "<mcp:shop>", "type": "mcp", "server_label": "shop"},)
+
+
+def test_a_url_in_a_header_loses_its_password():
+    assert MARKER not in json.dumps(hosted_with({"X-Database": f"postgres://ada:{MARKER}@db/shop"}))
+    assert "not a map" in fault_of(hosted_with, [MARKER]).message
