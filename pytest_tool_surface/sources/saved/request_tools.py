@@ -26,6 +26,7 @@ _ABOUT_TOOLS = re.compile(r"(?i)tool|function|mcp")
 _KNOWN_SETTINGS = re.compile(
     r"(?i)tools|functions|mcp_servers|tool_?(choice|config|calls|results)|function_call"
     r"|function_?calling_?config|automatic_?function_?calling"
+    r"|standard_built_in_tools_params"  # LiteLLM's log repeats hosted tools here.
 )
 _EXTRAS = ("extra_body", "additionalModelRequestFields")
 _SWITCHES = ("web_search_options", "compound_custom", "mcp_servers", "container", "multi_agent")

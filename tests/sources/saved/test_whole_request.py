@@ -60,6 +60,7 @@ def test_tools_in_a_place_that_we_do_not_read_fail_by_that_place(fields, place):
     "fields",
     [
         {"fallbacks": [{"model": "n"}, {"model": "o", "tools": [FIND]}]},
+        {"standard_built_in_tools_params": {"web_search_options": None}},
         {"parallel_tool_calls": True, "max_tool_calls": 3, "tool_ids": [], "top_k": {"a": 1}},
         {"messages": [{"role": "user", "content": TEXT}], "system": TEXT},
         {"messages": [{"role": "tool", "content": [{"tools": [SEND]}]}, {"type": "tool"}]},
