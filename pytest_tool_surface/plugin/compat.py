@@ -4,12 +4,13 @@ mypy cannot see these break, so the two test_compat.py files check each against 
 owner. A run with no lock file does not import this module.
 """
 
+import argparse
 import logging
 import os
 import platform
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -105,6 +106,26 @@ def without_default_norecursedirs(config: pytest.Config) -> Iterator[None]:
         patterns[:] = before
 
 
+def typed_options(config: pytest.Config) -> argparse.Namespace:
+    """The options as they would be without addopts and PYTEST_ADDOPTS."""
+    return config._parser.parse_known_args(config.invocation_params.args)
+
+
+def deselected_by(
+    config: pytest.Config, selection: Mapping[str, object], items: list[pytest.Item]
+) -> set[pytest.Item]:
+    """Those that pytest would deselect with these values of -k, -m and --deselect."""
+    kept = items.copy()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(config.hook, "pytest_deselected", lambda items: None)
+        for name, value in selection.items():
+            patch.setattr(config.option, name, value)
+        for name in ("main", "mark"):
+            plugin: Any = config.pluginmanager.get_plugin(name)
+            plugin.pytest_collection_modifyitems(kept, config)
+    return set(items) - set(kept)
+
+
 def is_marked_xfail(item: pytest.Item) -> bool:
     """pytest has no public function that evaluates a mark's conditions."""
     for mark in item.iter_markers("xfail"):
@@ -160,6 +181,14 @@ def disable_side_effects(config: pytest.Config) -> None:
     """Make a child pytest write no report, start no debugger and run the tests that it is given."""
     options = vars(config.option)
     options.update({name: value for name, value in _CHILD_OPTIONS.items() if name in options})
+
+
+def drop_closing_hooks(manager: pytest.PytestPluginManager) -> None:
+    """Leave only pytest's and our own hooks for the end of the run."""
+    for hook in (manager.hook.pytest_sessionfinish, manager.hook.pytest_unconfigure):
+        for found in hook.get_hookimpls():
+            if not found.function.__module__.startswith(("_pytest.", "pytest_tool_surface.")):
+                hook._remove_plugin(found.plugin)
 
 
 def is_pytest_asyncio_fixture(function: object, config: pytest.Config) -> bool:

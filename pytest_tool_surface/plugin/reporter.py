@@ -17,6 +17,8 @@ class Reporter:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self.approving = False
+        # What is left out on purpose, by the lock file's path. No ids stand for the whole file.
+        self.left_out: dict[str, list[str]] = {}
         # By the manifest's path: the node ids of files outside the root can collide.
         self._manifests: dict[str, dict[str, Any]] = {}
         self._lines: list[tuple[str, bool]] = []
@@ -42,6 +44,11 @@ class Reporter:
 
     def add_unusable(self, manifest: Path, code: str) -> None:
         self._manifests[str(manifest)] = {"rows": {}, "surfaceIds": [], "error": code}
+
+    def add_unchecked(self, manifest: Path, surface_ids: list[str]) -> None:
+        """If another surface of that lock file ran, all of its ids are known already."""
+        unchecked: dict[str, Any] = {"rows": {}, "surfaceIds": surface_ids, "error": None}
+        self._manifests.setdefault(str(manifest), unchecked)
 
     def say(self, line: str) -> None:
         self._lines.append((line, False))
@@ -85,6 +92,8 @@ class Reporter:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         for line in self._late_failures:
             self.fail(session, line)
+        for name, ids in sorted(self.left_out.items()):
+            self.say(f"left out: {self.shown(Path(name))}{'::' if ids else ''}{', '.join(ids)}")
         if not self._manifests or not self.runs_tests:
             return
         from pytest_tool_surface.core.errors import SurfaceError
@@ -94,7 +103,9 @@ class Reporter:
         evidence = describe_evidence(self.rows, "--surface-now")
         self._lines[:0] = [(line, False) for line in (summary.tally(self._manifests), *evidence)]
         try:
-            path = summary.write_report(self._config, self._manifests, approving=self.approving)
+            path = summary.write_report(
+                self._config, self._manifests, self.left_out, approving=self.approving
+            )
             self.say(f"report: {self.shown(path)}")
         except SurfaceError as error:
             self.fail(session, f"no report: {error} (--surface-artifact-dir chooses the folder)")

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -31,12 +32,19 @@ def tally(manifests: Manifests) -> str:
     return ", ".join(f"{count} {label}" for label, count in sorted(counts.items()) if count)
 
 
-def write_report(config: pytest.Config, manifests: Manifests, *, approving: bool) -> Path:
+def write_report(
+    config: pytest.Config,
+    manifests: Manifests,
+    left_out: Mapping[str, list[str]],
+    *,
+    approving: bool,
+) -> Path:
     """Raises `SurfaceError`."""
-    shared = len(os.path.commonprefix([Path(path).parent.parts for path in manifests]))
+    folders = zip(*(Path(path).parent.parts for path in manifests), strict=False)
+    shared = [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, folders)]
     entries = [
         reports.manifest_entry(
-            "/".join(Path(path).parts[shared:]),
+            "/".join(Path(path).parts[len(shared) :]),
             manifest["surfaceIds"],
             list(manifest["rows"].values()),
             manifest["error"],
@@ -50,7 +58,10 @@ def write_report(config: pytest.Config, manifests: Manifests, *, approving: bool
     folder = start / Path(option or ini or "tool-surface-reports").expanduser()
     if not option and not ini:
         make_ignored_folder(folder)
-    data = reports.artifact_bytes(reports.session(entries, __version__))
+    omitted = {
+        Path(os.path.relpath(path, Path(*shared))).as_posix(): ids for path, ids in left_out.items()
+    }
+    data = reports.artifact_bytes(reports.session(entries, __version__, omitted))
     return write_artifact(folder, "tool-surface-session", data)
 
 

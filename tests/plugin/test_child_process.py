@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.builders import tool
 from tests.plugin.test_fixtures import HEAD, TOOLS, with_fixture
 
 UNSTABLE = {"a": "surface fault: unexpected-surface 1, unstable-observation 1"}
@@ -188,3 +189,50 @@ def test_a_rerun_starts_a_new_child(project):
     project.plan({"a": {"source": {"fixture": "tools"}, "matrix": {"MODE": ["x"]}}})
     result = project.approve("-p", "pytest_rerunfailures", "--reruns=1")
     assert result.parseoutcomes() == {"passed": 1, "rerun": 1}
+
+
+@pytest.mark.parametrize("closing", ["pytest_sessionfinish", "pytest_unconfigure"])
+@pytest.mark.parametrize("place", ["conftest.py", "database.py"])
+def test_the_child_opens_the_suites_session_and_only_the_parent_closes_it(project, closing, place):
+    hooks = f"""{HEAD}
+def pytest_sessionstart():
+    FIND["name"] = os.environ.get("MODE")
+    open("database", "w").close()
+
+def {closing}():
+    os.remove("database")
+
+{TOOLS} return [FIND]
+"""
+    project.write("conftest.py", "pytest_plugins = ['database']")
+    project.write(place, hooks)
+    project.write("test_other.py", "def test_other(): open('database').close()")
+    project.plan({"a": {"source": {"fixture": "tools"}, "matrix": {"MODE": ["read"]}}})
+    result = project.spawn("--surface-explain")
+    result.assert_outcomes(passed=1, failed=1)
+    assert "read  (can write)" in result.stdout.str()
+    assert not (project.path / "database").exists()
+
+
+@pytest.mark.parametrize(
+    ("superset", "subset"),
+    [
+        ({"matrix": {"M": ["a"]}}, {"matrix": {"M": ["a"]}}),
+        ({"matrix": {"M": ["a"]}}, {"source": {"file": "reader.json"}}),
+    ],
+)
+def test_subset_of_does_not_depend_on_where_its_sibling_runs(project, superset, subset):
+    project.write("conftest.py", f"import json\n{HEAD}{TOOLS} return json.load(open('full.json'))")
+    source, rules = {"fixture": "tools"}, {"subsetOf": "full.a" if superset else "full"}
+    project.plan(
+        {
+            "full": {"source": source, **superset},
+            "reader": {"source": source, "rules": rules, **subset},
+        }
+    )
+    project.show(full=[tool()], reader=[tool()])
+    project.approve().assert_outcomes(passed=2)
+    project.show(full=[tool(), tool("search")], reader=[tool(), tool("search")])
+    for arguments in ((), ("-k", "reader"), ("-p", "xdist.plugin", "-n2")):
+        project.run(*arguments)
+        assert set(project.failures().values()) == {"surface drift: tool-added 1"}, arguments

@@ -6,9 +6,16 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pytest_tool_surface.core.formats.validation import problems
 from tests.builders import tool, v1_manifest
 
 FIND, SEND = tool(), tool("send")
+MARK_SLOW = """
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name != "good":
+            item.add_marker("slow")
+"""
 
 
 @pytest.fixture
@@ -58,6 +65,79 @@ def test_a_folder_that_pytest_skips_unasked_is_not_ignored(repository, name, con
     subprocess.run(["git", "add", ".hidden"], check=True)
     repository.write(name, content)
     assert (repository.run("--surface-require", ".").ret == pytest.ExitCode.OK) is passes
+
+
+@pytest.fixture
+def drifted(project):
+    """The surface `good` conforms, and `bad` and the other lock file's `worse` do not."""
+    project.lock(good=[FIND], bad=[FIND])
+    project.take_report()
+    project.show(bad=[SEND])
+    project.write("data/old.surface.json", v1_manifest({"worse": [FIND]}, {"worse": [SEND]}))
+    project.write("conftest.py", MARK_SLOW)
+    project.write("pytest.ini", "[pytest]\nmarkers = slow")
+    return project
+
+
+@pytest.mark.parametrize(
+    ("addopts", "typed"),
+    [
+        ("-k good", ()),
+        ("-k good", ("-n1",)),
+        ("-m 'not slow'", ()),
+        ("-m 'not slow'", ("-k", "surface")),
+        ("--deselect agent.surface.json::bad", ("--deselect", "data")),
+        ("--ignore-glob=*old.surface.*", ("--deselect", "agent.surface.json::bad")),
+        ("--ignore=data/old.surface.json", ("-k", "good")),
+    ],
+)
+@pytest.mark.parametrize("place", ["ini", "variable"])
+def test_a_selection_in_addopts_fails(drifted, monkeypatch, addopts, typed, place):
+    if place == "ini":
+        drifted.write("pytest.ini", f"[pytest]\nmarkers = slow\naddopts = {addopts}")
+    else:
+        monkeypatch.setenv("PYTEST_ADDOPTS", addopts)
+    result = drifted.run("--surface-require", *typed)
+    assert result.ret == pytest.ExitCode.TESTS_FAILED and not drifted.failures()
+    result.stdout.fnmatch_lines(["ERROR: *.surface.json*addopts*"])
+    assert json.loads(drifted.take_report())["verdict"] == "incomplete"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("-qk", "good"),
+        ("-m", "not slow", "-n1"),
+        ("-k", "good", "-o", "addopts=-k bad -m tool_surface"),
+        ("--deselect=agent.surface.json::bad", "-o", "addopts=--ignore=data"),
+    ],
+)
+def test_what_is_left_out_on_purpose_is_named(drifted, arguments):
+    result = drifted.run("--surface-require", *arguments)
+    assert result.ret == pytest.ExitCode.OK
+    result.stdout.fnmatch_lines(
+        ["left out: agent.surface.json::bad", "left out: data?old.surface.json"]
+    )
+    report = json.loads(drifted.take_report())
+    assert not list(problems(report, "report"))
+    assert report["leftOut"] == [
+        {"manifest": "agent.surface.json", "surfaceIds": ["bad"]},
+        {"manifest": "data/old.surface.json"},
+    ]
+
+
+@pytest.mark.parametrize("option", ["--collect-only", "--setup-only", "--setup-plan"])
+def test_a_dry_run_must_be_typed(drifted, option):
+    assert drifted.run("--surface-require", option).ret == pytest.ExitCode.OK
+    result = drifted.run("--surface-require", "-o", f"addopts={option}")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+
+
+def test_a_run_that_leaves_nothing_out_has_the_report_of_a_plain_run(drifted):
+    drifted.run()
+    plain = drifted.take_report()
+    drifted.run("--surface-require", "-o", "addopts=-m tool_surface")
+    assert drifted.take_report() == plain
 
 
 def test_outside_git_every_surface_file_counts(project):

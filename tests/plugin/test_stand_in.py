@@ -86,6 +86,22 @@ def test_the_requests_are_the_observation(pytester):
     assert_fails(pytester.runpytest(), "tool-added 1", "instructions-changed")
 
 
+@pytest.mark.parametrize("arguments", [(), ("-n1",)])
+def test_an_application_that_caches_its_settings_keeps_the_suites_own(pytester, arguments):
+    write_plan(pytester, fixture="service")
+    pytester.makepyfile(
+        app="import functools, os\n"
+        "settings = functools.cache(lambda: os.environ.get('ANTHROPIC_BASE_URL'))",
+        test_app="import app\n"
+        "def test_url(monkeypatch):\n"
+        "    monkeypatch.setenv('ANTHROPIC_BASE_URL', 'own')\n"
+        "    assert app.settings() == 'own'",
+    )
+    pytester.makeconftest(CONFTEST % "import app; app.settings(); ask('find')")
+    pytester.runpytest("--surface-approve", "-m", "tool_surface").assert_outcomes(passed=1)
+    pytester.runpytest(*arguments).assert_outcomes(passed=2)
+
+
 def test_via_locks_the_request_after_the_last_step(pytester):
     write_plan(pytester, fixture="service")
     steps = "stand_in_model.via('handoff'); assert ask('handoff')['name'] == 'handoff'"

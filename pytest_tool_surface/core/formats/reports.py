@@ -1,6 +1,6 @@
 """What `inspect`, `verify` and a pytest run report. Equal inputs give equal bytes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pytest_tool_surface.core.canonical import canonical
@@ -118,13 +118,21 @@ def manifest_entry(
     }
 
 
-def session(entries: Sequence[Report], version: str) -> Report:
+def session(
+    entries: Sequence[Report], version: str, left_out: Mapping[str, list[str]] | None = None
+) -> Report:
+    """`left_out` has the ids that a run omitted on purpose, or none for a whole lock file."""
+    omitted = [
+        {"manifest": name, **({"surfaceIds": ids} if ids else {})}
+        for name, ids in sorted((left_out or {}).items())
+    ]
     return {
         "schemaVersion": 2,
         "verdict": _overall([entry["verdict"] for entry in entries]),
         "pluginVersion": version,
         "coverage": "listed-manifests-only",
         "manifests": sorted(entries, key=lambda entry: (entry["manifest"], canonical(entry))),
+        **({"leftOut": omitted} if omitted else {}),
     }
 
 

@@ -50,6 +50,14 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Child(config))
 
 
+def pytest_plugin_registered(manager: pytest.PytestPluginManager) -> None:
+    """The suite's closing hooks would remove a database or folder that the parent still uses.
+
+    Its opening hooks do run, because the tools may depend on what they set up in this process.
+    """
+    compat.drop_closing_hooks(manager)
+
+
 def _read_request(folder: Path) -> Any:
     return json.loads((folder / REQUEST).read_bytes())
 
@@ -81,6 +89,7 @@ class Child:
         for manifest, name in self._request["surfaces"]:
             if item := live.get((manifest, name)):
                 item.only_in_child = False
+                item.engine.observe_sibling = None  # The parent judges the rules.
                 self._items[manifest, name] = item
         items[:] = self._items.values()
         return result

@@ -61,6 +61,13 @@ def capture_in_children(items: Iterable[LiveItem]) -> None:
                     item.child_captures.append(_as_capture(answer))
 
 
+def capture_sibling(item: LiveItem) -> Capture:
+    """For a `subsetOf` rule, whose sibling may be deselected or belong to another xdist worker."""
+    if item.unusable:
+        return Capture(error=item.unusable)
+    return item.child_captures[0] if item.child_captures else _as_capture(*_ask_child([item]))
+
+
 def _lacks_captures(item: LiveItem) -> bool:
     return len(item.child_captures) < item.child_captures_needed
 

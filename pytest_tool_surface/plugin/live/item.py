@@ -1,7 +1,7 @@
 """The item of a surface whose source runs code."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any, TypeVar
 
@@ -38,10 +38,15 @@ class LiveItem(SurfaceItem, pytest.Function):
         # A fixture may read a matrix's variables at import, or keep its value for the session, so
         # only a process of its own gives each combination its own tools.
         self.only_in_child = bool(source.variables) and not source.type.runs_program
+        self.siblings: Mapping[str, LiveItem] = {}  # The live items of its lock file.
         self.child_captures: list[Capture] = []
         self.batch: list[LiveItem] = []  # Programs that are captured together, this one included.
         self._batch_captures: Captures | None = None
         self._setup_failure: SourceError | None = None
+
+    @property
+    def uses_stand_in(self) -> bool:
+        return "stand_in_model" in self.fixturenames and not self.source.type.runs_program
 
     @property
     def child_captures_needed(self) -> int:
@@ -67,8 +72,15 @@ class LiveItem(SurfaceItem, pytest.Function):
         with self.config.stash[OUTPUT].capturing(self):
             is_program = self.source.type.runs_program
             first, second = self._capture_program() if is_program else self._capture_fixture()
-            fixtures = None if self.only_in_child else self._fixture
-            return self.engine.check(self.name, first, fixtures), second
+            return self.engine.check(self.name, first, self._superset_fixtures()), second
+
+    def _superset_fixtures(self) -> Callable[[str], object] | None:
+        """None if the fixture of its `subsetOf` sibling has to run in another process."""
+        rules = self.engine.surfaces.planned(self.name).rules or {}
+        superset = self.siblings.get(rules.get("subsetOf", ""))
+        return (
+            None if self.only_in_child or (superset and superset.uses_stand_in) else self._fixture
+        )
 
     def _capture_program(self) -> Captures:
         if self._batch_captures is None:

@@ -9,6 +9,7 @@ import pytest
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.plugin import compat
+from pytest_tool_surface.plugin.live.child_process import capture_sibling
 from pytest_tool_surface.plugin.live.fixture_setup import ANYIO_BACKEND, EventLoop, FixtureSetup
 from pytest_tool_surface.plugin.live.item import LiveItem, fixture_of
 from pytest_tool_surface.plugin.live.output_capture import OUTPUT, Descriptors, OutputCapture
@@ -19,6 +20,7 @@ class SurfaceModule(pytest.Module):
     def __init__(self, **node: Any) -> None:
         super().__init__(**node)
         self._callspecs: dict[tuple[str, ...], Any] = {}
+        self._items: dict[str, LiveItem] = {}  # Whether or not they are selected.
 
     @classmethod
     def beside(cls, file: pytest.File, manifest: Path) -> "SurfaceModule":
@@ -44,6 +46,8 @@ class SurfaceModule(pytest.Module):
             )
         elif callspec:
             compat.set_callspec(item, callspec)
+        self._items[name], item.siblings = item, self._items
+        item.engine.observe_sibling = lambda sibling: capture_sibling(self._items[sibling])
         return item
 
     def _first_callspec(self, fixtures: tuple[str, ...]) -> Any:

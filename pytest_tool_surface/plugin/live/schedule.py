@@ -18,6 +18,13 @@ class Schedule:
         self._started = False
         self._ordinary_test_ran = False
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """An application may cache the stand-in's URL and key, which would break other tests."""
+        if not all(isinstance(item, ManifestItem) for item in session.items):
+            for item in session.items:
+                if isinstance(item, LiveItem) and item.uses_stand_in:
+                    item.only_in_child = True
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         if hasattr(item.config, "workerinput"):
