@@ -5,6 +5,8 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
+import httpx2
 import pytest
 
 from pytest_tool_surface import DriftError, InvalidInputError, SurfaceError, load_lock
@@ -70,10 +72,10 @@ def lock(project):
 )  # fmt: skip
 def test_a_request_against_a_locked_surface(lock, surface, body, whole, partial):
     results = [lock.check(surface, body), lock.check(surface, body, partial=True)]
-    assert [each.categories for each in results] == [whole, partial]
+    assert [result.categories for result in results] == [whole, partial]
     assert (
-        [each.conformant for each in results]
-        == [bool(each) for each in results]
+        [result.conformant for result in results]
+        == [bool(result) for result in results]
         == [not whole, not partial]
     )
 
@@ -135,5 +137,108 @@ def test_each_of_several_system_prompts_is_normalized_and_checked_alone(project)
     project.run().assert_outcomes(passed=1)
     lock = load_lock(project.manifest)
     assert [
-        lock.check("a", request(SEND, prompt=each)).conformant for each in ("5 B", "5 C", None)
+        lock.check("a", request(SEND, prompt=text)).conformant for text in ("5 B", "5 C", None)
     ] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "surface", "categories"),
+    [
+        (request(FIND, SEND), {}, "two", {}),
+        (json.dumps(request(FIND)), {}, "prompted", {}),
+        (request(FIND, SEND, tool("new")), {}, "two", {"tool-added": 1}),
+        (request(FIND, tool("send", "Other.")), {}, "two", {"description-changed": 1}),
+        (request(SEND, tool("x"), tool("y")), {}, "two", {"tool-added": 2, "tool-removed": 1}),
+        (request(FIND, prompt="Other."), {}, "prompted", {"instructions-changed": 1}),
+        (request(FIND, prompt="Other."), {"partial": True}, "one", {}),
+        (request(SEND), {"partial": True}, "two", {}),
+        (request(FIND, SEND), {"surfaces": ["prompted"]}, "prompted", {"tool-added": 1}),
+        (request(FIND, REFUND), {"surfaces": "two"}, "two", {}),
+        (request(FIND, SEND), {"surfaces": ["two", "absent"]}, "absent", {"unexpected-surface": 1}),
+        (request(FIND, SEND), {"surfaces": []}, None, {"unexpected-surface": 1}),
+        (request(prompt="Other."), {}, None, {}),
+        ({"model": "m", "input": "Embed this."}, {}, None, {}),
+        ({"model": "m", "prompt": {"id": "stored"}}, {}, None, {"source-failed": 1}),
+        ({"model": "@preset/mine", "messages": []}, {}, None, {"source-failed": 1}),
+        (b"{", {}, None, {"invalid-observation": 1}),
+    ],
+)  # fmt: skip
+def test_a_request_finds_its_surface_or_the_nearest(lock, body, options, surface, categories):
+    result = lock.match(body, **options)
+    assert (result.surface_id, result.categories) == (surface, categories)
+
+
+def test_surfaces_with_the_same_names_are_told_apart_by_their_definitions(project):
+    other = tool("find", "Other.")
+    project.lock(a=request(FIND, SEND), b=request(other, SEND))
+    lock = load_lock(project.manifest)
+    assert lock.match(request(other, SEND)).conformant
+    result = lock.match(request(other, tool("send", "Changed.")))
+    assert (result.surface_id, result.categories) == ("b", {"description-changed": 1})
+
+
+@pytest.fixture(params=[httpx2.Client, httpx2.AsyncClient])
+def post(request, lock):
+    """Sends one request from an attached client. Gives the response, and what the provider got."""
+
+    def post(attaching, **content):
+        received = []
+        transport = httpx2.MockTransport(lambda sent: received.append(sent) or httpx2.Response(200))
+        client = lock.attach(request.param(transport=transport), **attaching)
+        response = client.post("http://127.0.0.1/v1/messages", **content)
+        if not isinstance(response, httpx2.Response):
+            response = anyio.run(lambda: response)
+        return response, [sent.content for sent in received]
+
+    return post
+
+
+def test_an_attached_client_sends_what_conforms_unchanged(post, caplog):
+    body = json.dumps(request(FIND, SEND), indent=3).encode()
+    assert post({"block": True}, content=body)[1] == [body]
+    assert post({"block": True})[1] == [b""]
+    assert post({"block": True}, files={"file": b"\xff"})[0].status_code == 200
+    assert caplog.text == ""
+
+
+@pytest.mark.parametrize("block", [False, True])
+def test_an_attached_client_reports_drift_and_may_block_it(post, caplog, block):
+    def on_drift(result):
+        results.append(result)
+        raise ValueError("The application's own fault.")
+
+    results = []
+    body = request(FIND, SEND, tool("marker", "Marker."))
+    response, received = post({"block": block, "on_drift": on_drift}, json=body)
+    assert (response.status_code, len(received)) == ((400, 0) if block else (200, 1))
+    assert [(result.surface_id, result.categories) for result in results] == [("two", {"tool-added": 1})]  # fmt: skip
+    assert "tool-added 1" in caplog.text and "on_drift raised ValueError" in caplog.text
+    assert "arker" not in caplog.text + response.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"content": b"\x1f\x8b"},
+        {"json": {"requests": [{"params": request(tool("new"))}]}},
+        {"json": request(FIND, SEND)},
+    ],
+    ids=["unreadable", "batch", "another role"],
+)
+def test_an_attached_client_blocks_what_its_surfaces_do_not_approve(post, content):
+    response, received = post({"block": True, "surfaces": ["one"]}, **content)
+    assert (response.json()["error"]["code"], received) == ("tool_surface_blocked", [])
+
+
+def test_a_mistake_in_attaching_is_reported_at_once(lock):
+    async def on_drift(result):
+        pass
+
+    for client, options, problem in (
+        (object(), {}, "takes an httpx or httpx2 client"),
+        (httpx2.MockTransport(print), {}, "takes an httpx or httpx2 client"),
+        (object(), {"surfaces": ["absent"]}, "the locked surfaces are: "),
+        (object(), {"on_drift": on_drift}, "never awaited"),
+    ):
+        with pytest.raises(InvalidInputError, match=problem):
+            lock.attach(client, **options)
