@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_tool_surface.core.surface.observation import Tool
-from pytest_tool_surface.sources.saved.places import is_call_or_result
+from pytest_tool_surface.sources.saved.places import is_content
 from pytest_tool_surface.sources.saved.restrictions import EVERY_TOOL, Change, reference_to
 from pytest_tool_surface.sources.saved.shapes import invalid, objects, read_tools, within
 
@@ -36,7 +36,7 @@ class Conversation:
             self.changes.append(Change(reference_to(entry.get("tool")), removes=True))
         elif tools is not None:  # `additional_tools`, `tool_search_output`, Kimi's system message.
             self._define(tools)
-        elif "tool" in str(kind) and kind != "additional_tools" and not is_call_or_result(entry):
+        elif "tool" in str(kind) and kind != "additional_tools" and not is_content(entry):
             raise _unknown_change(where)
         if tools is not None:
             self.read.append(tools)
@@ -68,7 +68,7 @@ class Conversation:
 
 def _entries(item: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield item
-    if not is_call_or_result(item):
+    if not is_content(item):
         for block in objects(item.get("content")):
             yield block
             # A compaction block carries the changes of the turns that it replaced.

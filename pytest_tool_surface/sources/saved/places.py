@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
 Place = tuple[str | int, ...]
@@ -29,8 +30,8 @@ _PROSE_KEYS = frozenset(
         *("output", "output_text", "choices"),
     ]
 )
-_CALL_OR_RESULT = re.compile(
-    r"^tool$|(?:^|[-_])(?:call|use|result|output|return|reference|error)s?$"
+_CONTENT_TYPE = re.compile(
+    r"^tool$|(?:^|[-_])(?:text|call|use|result|output|return|reference|error)s?$"
 )
 _JSON_START = re.compile(r'\s*[\[{"]')
 TOOLS_IN_TEXT = re.compile(
@@ -61,25 +62,29 @@ def definitions_in(
         return
     if not isinstance(value, dict | list) or id(value) in skipped:
         return
-    if in_prose and is_call_or_result(value):
+    if in_prose and is_content(value):
         return
-    members = value if isinstance(value, dict) else dict(enumerate(value))
-    is_encoded = "base64_string" in members and not in_prose
+    is_encoded = not in_prose and isinstance(value, dict) and "base64_string" in value
     if is_encoded or _is_definition(value) or _is_collection(value, place):
         yield place, value
         return
-    for key, member in members.items():
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
         if key not in _DATA_KEYS:
             is_prose = in_prose or key in _PROSE_KEYS
             if not (is_prose and isinstance(member, str)):
                 yield from definitions_in(member, skipped, (*place, key), in_prose=is_prose)
 
 
-def is_call_or_result(item: Any) -> bool:
-    """Whether a part of a conversation is the use of a tool, whose data can be anything."""
+def is_content(item: Any) -> bool:
+    """Whether a part of a conversation is text or the use of a tool, whose data can be anything."""
     return isinstance(item, dict) and (
-        item.get("role") == "tool" or _CALL_OR_RESULT.search(str(item.get("type"))) is not None
+        item.get("role") == "tool" or _is_content_type(str(item.get("type")))
     )
+
+
+@lru_cache(256)
+def _is_content_type(kind: str) -> bool:
+    return _CONTENT_TYPE.search(kind) is not None
 
 
 def _is_definition(value: Any) -> bool:

@@ -30,6 +30,7 @@ _KNOWN_SETTINGS = re.compile(
 )
 _EXTRAS = ("extra_body", "additionalModelRequestFields")
 _SWITCHES = ("web_search_options", "compound_custom", "mcp_servers", "container", "multi_agent")
+_DEFERRED = {"defer_loading": True}
 _PROMPT_ARN = re.compile(r":bedrock:[^:]*:[0-9]*:prompt/")
 _SEND_INLINE = "send the prompt and its tools in the request itself for this run"
 
@@ -192,9 +193,11 @@ def _hosted(part: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _merged(lists: list[list[Tool]]) -> list[Tool]:
     """A conversation may show a tool again, as when a search loads one that was deferred."""
-    union = ToolUnion()
+    union, deferred = ToolUnion(), dict[str, Any]()
     for tools in lists:
-        union.add(tools)
+        # A tool that is shown again need not say again that it was deferred.
+        union.add([{**tool, **deferred.get(tool["name"], {})} for tool in tools])
+        deferred |= {tool["name"]: _DEFERRED for tool in tools if tool.get("defer_loading") is True}
     if union.unstable:
         raise SourceError(
             "a request redefines a tool in the middle of its conversation; "

@@ -85,6 +85,8 @@ def _tools(entry: Any, number: int) -> Iterator[Tool]:
         yield from within(space["name"], entry["tools"])
     elif kind in ("function", "custom") and isinstance(entry.get(kind), dict):
         yield _named(_respell(_unwrap(entry, kind)), number)
+    elif kind is None and "name" not in entry and isinstance(entry.get("function"), dict):
+        yield _named(_respell(_unwrap(entry, "function")), number)  # Mistral leaves out the type.
     elif "name" in entry or isinstance(kind, str):
         tool = _named(_respell(_hosted_without_credentials(entry)), number)
         if "inputSchema" not in tool:

@@ -15,6 +15,7 @@ _CLAUDE_DEFERRED = "deferred tools are now available via ToolSearch"
 _CLAUDE_CONNECTING = "The following MCP servers are still connecting"
 _CODEX_DEFERRED = re.compile(r"\n(?:Added d|D)eferred tool namespaces:((?:\n- .*)+)")
 _CODEX_NAMESPACE = re.compile(r"^- ([\w.-]+)", re.MULTILINE)
+_CODEX_EXEC = {"exec", "functions.exec"}
 _CODEX_DECLARATION = "declare const tools: {"
 _CODEX_SETTING = "-c 'features.code_mode.direct_only_tool_namespaces=[{}]'"
 _CODEX_BUILT_IN = ("functions", "clock", "goals", "message_user", "multi_agent_v1")
@@ -31,7 +32,7 @@ def refuse_partial_list(body: dict[str, Any], tools: list[Tool]) -> None:
             f"connecting; run Claude Code with {settings} in its environment"
         )
     deferred = _CODEX_NAMESPACE.findall("".join(_CODEX_DEFERRED.findall(prompt)))
-    if deferred or any(map(_declares_tools, tools)):
+    if deferred or (names & _CODEX_EXEC and any(map(_declares_tools, tools))):
         # A server's name is the user's own text, so only explain shows it.
         raise SourceError(
             "the request leaves out tools that Codex defers, or declares in the description of its "
@@ -39,7 +40,8 @@ def refuse_partial_list(body: dict[str, Any], tools: list[Tool]) -> None:
             "each MCP server. --surface-explain gives the whole setting",
             output=f"Run Codex with {_codex_setting(deferred)}",
         )
-    if any(map(_is_client_search, tools)) and not any(tool.get("defer_loading") for tool in tools):
+    searches = "<tool_search>" in names and any(map(_is_client_search, tools))
+    if searches and not any(tool.get("defer_loading") for tool in tools):
         raise SourceError(
             "the request has a tool search that the program answers itself, and none of the tools "
             "that it can find; send their definitions too, with `defer_loading: true`"
@@ -59,8 +61,7 @@ def _codex_setting(namespaces: list[str]) -> str:
 
 
 def _declares_tools(tool: Tool) -> bool:
-    is_exec = tool["name"] in ("exec", "functions.exec")
-    return is_exec and _CODEX_DECLARATION in str(tool.get("description"))
+    return tool["name"] in _CODEX_EXEC and _CODEX_DECLARATION in str(tool.get("description"))
 
 
 def _is_client_search(tool: Tool) -> bool:

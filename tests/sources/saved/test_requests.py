@@ -46,6 +46,18 @@ def test_a_tool_in_the_conversation_is_added_repeated_or_redefined(place):
     assert fault_of(observe, **place(tool(description=MARKER))).code == "unstable-observation"
 
 
+def test_a_deferred_tool_may_be_loaded_without_its_mark():
+    deferred = {**FIND, "defer_loading": True}
+    assert observe(tools=[deferred], **PLACES["search"](FIND)).tools == (deferred,)
+    changed = PLACES["search"](tool(description=MARKER))
+    assert fault_of(observe, tools=[deferred], **changed).code == "unstable-observation"
+
+
+def test_a_function_may_lack_its_type():
+    function = {"function": {"name": "find", "parameters": {}}}
+    assert observe(tools=[function]) == observe(tools=[{"type": "function", **function}])
+
+
 def test_references_and_calls_define_nothing():
     send, named = {"type": "function", "name": "send"}, {"type": "tool_reference", "name": "send"}
     for fields in (
