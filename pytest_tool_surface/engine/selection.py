@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from pytest_tool_surface.core.compare.categories import ALL
 from pytest_tool_surface.core.compare.diff import Diff
-from pytest_tool_surface.core.compare.rules import matches
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,16 @@ class Selection:
 
 
 def matching_tools(patterns: Sequence[str], diff: Diff) -> set[str]:
-    """Name hashes. A removed tool is matched through its old text, or else by its exact name."""
+    """Name hashes. A removed tool is matched through its old text, or else by its exact name.
+
+    A match lets drift through, so unlike in a `deny` rule, the case and the namespace must agree.
+    """
     names: set[str] = set()
     for side in filter(None, (diff.old, diff.new)):
-        known = [tool["name"] for tool in side.definitions if matches(tool, patterns)]
+        known = [
+            tool["name"]
+            for tool in side.definitions
+            if any(fnmatchcase(tool["name"], pattern) for pattern in patterns)
+        ]
         names.update(map(side.digests.name, [*known, *patterns]))
     return names

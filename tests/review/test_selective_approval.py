@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import pytest
 
-from tests.builders import tool
 from tests.review.support import FIND, READ_ONLY, REWORDED, SEND, explain, taking
 
 PAY = taking("pay", "Pay.")
@@ -26,6 +25,25 @@ def test_only_the_named_tools_are_approved(project):
     project.run().assert_outcomes(passed=2)
 
 
+@pytest.mark.parametrize("by_xfail", [False, True])
+def test_a_name_lets_no_other_case_or_namespace_through(project, by_xfail):
+    def request(*tools):
+        return {"model": "m", "input": "Hello.", "tools": list(tools)}
+
+    read = {"type": "function", "name": "read", "description": "Read."}
+    payroll = {"type": "namespace", "name": "payroll", "description": "Pay.", "tools": [read]}
+    project.lock(case=request(read), namespace=request(read, payroll))
+    new = {**read, "description": "Read it."}
+    project.show(
+        case=request(new, {**read, "name": "READ"}),
+        namespace=request(new, {**payroll, "tools": [new]}),
+    )
+    if by_xfail:
+        xfail = {"xfail": {"reason": "rewording", "tools": ["read"]}}
+        project.plan({"case": xfail, "namespace": xfail})
+    project.run(*([] if by_xfail else ["--surface-approve-tool=read"])).assert_outcomes(failed=2)
+
+
 def test_a_pattern_that_names_nothing_approves_nothing(project):
     project.lock(a=[FIND])
     before = project.manifest.read_bytes()
@@ -36,7 +54,7 @@ def test_a_pattern_that_names_nothing_approves_nothing(project):
 
 def test_approving_by_impact(project):
     project.lock(wider=[taking(a={})], narrower=[taking(a={})], both=[FIND], gone=[FIND])
-    look = tool("look", **READ_ONLY)
+    look = {"name": "look", "inputSchema": {"type": "object"}, **READ_ONLY}
     project.show(wider=[taking(a={}, b={})], narrower=[taking()], both=[REWORDED, look])
     project.plan({"wider": {}, "narrower": {}, "both": {}})
     result = project.run("--surface-approve-only=compatible,cosmetic")
