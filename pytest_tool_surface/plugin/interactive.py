@@ -127,7 +127,7 @@ class InteractiveReview:
         writer = self._config.get_terminal_writer()
         lines = list(terminal.render_cards(map(card_of, changes), writer.fullwidth))
         lines = [[*lines[0], ("gap", f"  ({outcome})")]] if outcome else [[], *lines]
-        writer.write(terminal.as_text(lines, writer.hasmarkup))
+        writer.write(terminal.as_text(lines, writer.hasmarkup, sys.stdout.encoding))
 
     def _ask(self, question: str, *, shared: bool) -> str:
         choices = "[a]ccept in every surface, only [h]ere" if shared else "[a]ccept"

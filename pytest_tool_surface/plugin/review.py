@@ -1,6 +1,7 @@
 """`--surface-explain`, `--surface-html` and the ini key `surface_explain`, which show tool text."""
 
 import pickle
+import sys
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,6 @@ import pytest
 
 from pytest_tool_surface.core.canonical import utf8
 from pytest_tool_surface.core.errors import SurfaceError
-from pytest_tool_surface.core.impact import Assessment
 from pytest_tool_surface.engine.results import Decision, Result
 from pytest_tool_surface.plugin.guard import gc_paused, sanitized
 from pytest_tool_surface.plugin.items import assessor_of
@@ -79,8 +79,8 @@ class Explainer:
             if reporter and not self._by_ini:
                 reporter.fail(session, f"no explanation: {error}")
         if reporter is None:
-            portable = [_portable(each) for each in self._surfaces.values()]
-            self._config.workeroutput[_WORKER_OUTPUT] = pickle.dumps((portable, self._unusable))  # type: ignore[attr-defined]
+            found = list(self._surfaces.values()), self._unusable
+            self._config.workeroutput[_WORKER_OUTPUT] = pickle.dumps(found)  # type: ignore[attr-defined]
         yield
         if reporter and reporter.runs_tests:
             self._review = Review([*self._with_outcomes()], dict(sorted(self._unusable.items())))
@@ -106,7 +106,9 @@ class Explainer:
         for title, lines in sections.items():
             terminalreporter.section(title)
             with gc_paused():
-                text = sanitized(partial(terminal.as_text, lines, writer.hasmarkup))
+                text = sanitized(
+                    partial(terminal.as_text, lines, writer.hasmarkup, sys.stdout.encoding)
+                )
             terminalreporter.write(text)
 
     def _gather(self) -> None:
@@ -114,7 +116,7 @@ class Explainer:
         for path, session in self._run.sessions.items():
             name = self._shown(path)
             ids = session.surfaces.surface_ids if path not in self._run.unusable else ()
-            surfaces += [SurfaceReview(name, each, "not checked") for each in ids]
+            surfaces += [SurfaceReview(name, surface_id, "not checked") for surface_id in ids]
         self._merge(surfaces, {self._shown(p): e.message for p, e in self._run.unusable.items()})
 
     def _merge(self, surfaces: list[SurfaceReview], unusable: dict[str, str]) -> None:
@@ -170,12 +172,3 @@ def _ignore_in_git(page_path: Path, config: pytest.Config) -> None:
             )
     elif folder.name == _REPORTS:
         make_ignored_folder(folder)
-
-
-def _portable(surface: SurfaceReview) -> SurfaceReview:
-    """An example is found on demand, by a function that cannot be pickled."""
-    changes = [
-        replace(each, assessment=Assessment(each.assessment.reasons, each.assessment.example))
-        for each in surface.changes
-    ]
-    return replace(surface, changes=changes)

@@ -1,40 +1,44 @@
-"""Changes as a person reads them: the worst first, and an edit that many tools share only once."""
+"""Changes as a person reads them: one entry for each tool, and what tools share only once."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from pytest_tool_surface.core.impact import IMPACTS, Reason
 from pytest_tool_surface.core.impact.change import Change
-from pytest_tool_surface.review.edits import Edit, edits_of
-from pytest_tool_surface.review.model import Review, SurfaceReview
+from pytest_tool_surface.review.model import SurfaceReview
+from pytest_tool_surface.review.points import Point, points_of, rank, worst_first
 
-_SHARED_BY = 3  # The number of tools from which an edit that they all have gets its own card.
+_SHARED_BY = 3  # The number of tools from which a point that they all have gets its own card.
+_MINOR_SHARED_BY = 2
 _KINDS = ("surface", "policy", "removed", "renamed", "changed", "added")  # Within one impact.
 _ESCALATIONS = {
     "annotations.destructiveHint": "became destructive",
     "annotations.readOnlyHint": "is no longer read-only",
     "annotations.openWorldHint": "now reaches the open world",
 }
-_SELF_EVIDENT = ("wording", "cosmetic")  # The edit says more than the reason does.
 
-_Owners = tuple[Change, ...]
-_Item = TypeVar("_Item", Edit, Reason)
+_Surfaces = Mapping[Change, Sequence[SurfaceReview]]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Card:
-    changes: _Owners
+    """One change, or the part that several changes have in common."""
+
+    changes: Sequence[Change]
     surfaces: Sequence[SurfaceReview]
-    reasons: Sequence[Reason]  # Worst first.
-    edits: Sequence[Edit]
-    is_shared_part: bool = False  # Its tools have other changes, on other cards.
+    points: Sequence[Point]
+    links: Sequence["Card"] = ()  # The shared cards that have the rest of its reasons.
+    number: int = 0  # Set if another card links to it.
 
     @property
     def impact(self) -> str:
-        return self.reasons[0].impact if self.reasons else IMPACTS[-1]
+        """That of its own reasons, so that one shared escalation does not crowd the top."""
+        own = [point.reasons[0].impact for point in self.points if point.reasons]
+        if own or self.links:
+            return _worst(own or [card.impact for card in self.links])
+        # An edit that no reason claims can be no worse than any change that has it.
+        return max((change.impact for change in self.changes), key=IMPACTS.index)
 
     @property
     def kind(self) -> str:
@@ -42,166 +46,187 @@ class Card:
 
     @property
     def tools(self) -> list[str]:
-        return list(dict.fromkeys(each.tool for each in self.changes if each.tool))
+        return list(dict.fromkeys(change.tool for change in self.changes if change.tool))
 
     @property
     def headline(self) -> str:
         """What follows the tool's name, or the number of tools."""
-        change, is_one = self.changes[0], len(self.changes) == 1
+        change = self.changes[0]
         if change.kind == "surface":
             return change.assessment.reasons[0].text.removesuffix(".")
         if change.kind == "policy":
-            return "The policy changed"
+            return "The policy changed" if change.categories else "The source changed"
         if change.kind == "renamed":
             return f" was renamed from {change.renamed_from}"
         if change.kind != "changed":
             return " is new" if change.kind == "added" else " was removed"
-        escalated = (each.path for each in self.reasons if each.impact == "escalation")
-        if is_one and (said := [_ESCALATIONS[each] for each in escalated if each in _ESCALATIONS]):
-            return " " + " and ".join(dict.fromkeys(said))
-        shared = [
-            c for c in change.categories if all(c in each.categories for each in self.changes)
+        if self.number:
+            return f" share change {self.number}"
+        said = [
+            _ESCALATIONS[reason.path]
+            for point in self.points
+            for reason in point.reasons
+            if reason.impact == "escalation" and reason.path in _ESCALATIONS
         ]
-        if self.is_shared_part or not shared:
-            return " share this change"
-        return ": " + ", ".join(shared)
-
-    @property
-    def sentences(self) -> list[str]:
-        """The reasons that neither the headline nor the edits make plain."""
-        if self.kind in ("surface", "removed"):
-            return [each.text for each in self.reasons[1:]]
-        has_edits = bool(self.major_edits)
-        reasons = (
-            each
-            for each in self.reasons
-            if not (has_edits and each.path and each.impact in _SELF_EVIDENT)
-            and not (self.kind == "renamed" and each.path == "name")
+        if said and len(self.tools) == 1:
+            return " " + " and ".join(dict.fromkeys(said))
+        common = set(change.categories).intersection(*(c.categories for c in self.changes))
+        return (
+            ": " + ", ".join(c for c in change.categories if c in common) if common else " changed"
         )
-        if only := self.changes[0].normalized_by:
-            what = " and ".join(
-                {"dedent": "indentation", "sortLists": "list order"}[k] for k in only
-            )
-            return [f"The only difference is in {what}."]
-        return list(dict.fromkeys(each.text for each in reasons))
+
+    def sentences(self, point: Point, heading: str) -> list[tuple[str, Reason]]:
+        """What to print of a point under the heading of an impact.
+
+        Each reason comes with its impact if that is another, and otherwise with "".
+        """
+        if not point.reasons:  # Its edits must not seem to belong to the reason above them.
+            is_mixed = any(other.reasons and other.major_edits for other in self.points)
+            if not point.major_edits or (self.kind == "added" and not is_mixed):
+                return []
+            text = "The rest of the definition:" if self.kind == "added" else "Other edits:"
+            return [("", Reason(heading, "", text))]
+        return [
+            ("" if reason.impact == heading else reason.impact, reason)
+            for reason in point.said
+            if reason.impact != heading or point.major_edits or not self._is_headline(reason)
+        ]
+
+    def _is_headline(self, reason: Reason) -> bool:
+        if self.kind == "renamed":
+            return reason.path == "name"
+        return self.kind in ("surface", "removed") and reason is self.points[0].reasons[0]
 
     @property
-    def major_edits(self) -> list[Edit]:
-        return [each for each in self.edits if not each.is_minor]
+    def link_intro(self) -> str:
+        """The words before the list of links."""
+        subject = "They have" if len(self.tools) > 1 else "It also has" if self.points else "It has"
+        return f"{subject} the shared change{'s' if len(self.links) > 1 else ''}"
 
     @property
-    def example(self) -> str | None:
-        """Arguments that were valid and are now rejected, as JSON."""
-        if not any(each.impact == "breaking" for each in self.reasons):
-            return None
-        change = self.changes[0]
-        if change.assessment.example is None:
-            return None
-        arguments = json.dumps(change.assessment.example, ensure_ascii=False)
-        return arguments if len(self.changes) == 1 else f"{change.tool} with {arguments}"
+    def link_label(self) -> str:
+        impacts = (reason.impact for point in self.points for reason in point.reasons)
+        return f"{self.number} ({', '.join(dict.fromkeys(impacts)) or 'other edits'})"
+
+
+@dataclass(repr=False, eq=False)
+class Entry:
+    """It shows or links every reason of the tools in `home_of`.
+
+    It has several cards if one tool changed in different ways in different surfaces or lists.
+    """
+
+    cards: list[Card]
+    home_of: list[str] = field(default_factory=list)
+
+    @property
+    def impact(self) -> str:
+        return _worst([card.impact for card in self.cards])
 
 
 def card_of(change: Change, surfaces: Sequence[SurfaceReview] = ()) -> Card:
-    edits = edits_of(change)
-    if change.kind == "changed" and change.impact != "wording":  # The cause comes before the prose.
-        edits.sort(key=lambda edit: edit.path.endswith("description"))
-    return Card((change,), surfaces, change.assessment.reasons, edits)
+    return Card((change,), surfaces, points_of(change))
 
 
-def cards_of(review: Review) -> list[Card]:
-    by_surfaces = defaultdict(list)
-    for change, surfaces in review.changes:
-        by_surfaces[surfaces].append(card_of(change, surfaces))
-    cards = [card for group in by_surfaces.values() for card in _fold(group)]
-    return sorted(cards, key=lambda card: (IMPACTS.index(card.impact), _KINDS.index(card.kind)))
-
-
-def _fold(cards: list[Card]) -> Iterator[Card]:
-    """The cards are those of one set of surfaces."""
-    edited, minor = [], defaultdict(list)
-    for card in cards:
-        change = card.changes[0]
-        if change.kind != "changed" or (change.lacks_text and card.major_edits):
-            yield card
-        elif card.major_edits:
-            edited.append(card)
+def entries_of(changes: Iterable[tuple[Change, Sequence[SurfaceReview]]]) -> list[Entry]:
+    """The worst comes first."""
+    surfaces = dict(changes)
+    cards = {change: card_of(change, found) for change, found in surfaces.items()}
+    shared = {card: Entry([card]) for card in _take_shared(cards, surfaces)}
+    by_tool = defaultdict[Hashable, list[Card]](list)
+    for change, card in cards.items():
+        by_tool[change.tool or change].append(card)
+    entries, only_shared = list(shared.values()), defaultdict[frozenset[Card], list[Card]](list)
+    for own in by_tool.values():
+        links = frozenset(link for card in own for link in card.links)
+        if any(card.points for card in own) or not links:
+            entries.append(Entry(sorted(own, key=lambda c: IMPACTS.index(c.impact)), own[0].tools))
         else:
-            minor[_minor_group(card)].append(card)
-    for card in _split_shared(edited):
-        if card.major_edits or card.impact != "cosmetic":
-            yield card
-        elif card.edits:
-            minor[_minor_group(card)].append(card)
-    yield from map(_merge, minor.values())
+            only_shared[links] += own
+    for links, group in only_shared.items():
+        owners = [card.changes[0] for card in group]
+        card = Card(owners, _surfaces_of(owners, surfaces), (), [c for c in shared if c in links])
+        if len(links) == 1:
+            shared[card.links[0]].home_of += card.tools
+        else:
+            entries.append(Entry([card], card.tools))
+    entries.sort(key=lambda e: (IMPACTS.index(e.impact), _KINDS.index(e.cards[0].kind)))
+    _number_links([card for entry in entries for card in entry.cards])
+    return entries
 
 
-def _minor_group(card: Card) -> object:
-    change = card.changes[0]
-    if change.lacks_text:
-        return change.categories
-    if change.normalized_by:
-        return change.normalized_by, card.impact
-    return "labels" if card.impact == "cosmetic" and card.edits else tuple(card.reasons)
-
-
-def _merge(cards: Sequence[Card]) -> Card:
-    if len(cards) == 1:
-        return cards[0]
-    changes = tuple(card.changes[0] for card in cards)
-    reasons = _worst_first(reason for card in cards for reason in card.reasons)
-    if changes[0].lacks_text:
-        reasons = [Reason(reasons[0].impact, "", "There is no text to compare.")]
-    edits = [
-        edit._replace(path=f"{card.changes[0].tool}: {edit.path}")
-        for card in cards
-        for edit in card.edits
-    ]
-    return Card(changes, cards[0].surfaces, reasons, edits)
-
-
-def _split_shared(cards: Sequence[Card]) -> Iterator[Card]:
-    """An edit moves to a shared card only if its tools also share a reason to list it under."""
-    edits = _shared((card, card.major_edits) for card in cards)
-    reasons = _shared((card, card.reasons) for card in cards) if edits else {}
-    groups = {owners: edits[owners] for owners in edits if owners in reasons}
-    moved_edits = {edit for group in groups.values() for edit in group}
-    moved_reasons = {reason for owners in groups for reason in reasons[owners]}
-    emptied = set()
+def _number_links(cards: Sequence[Card]) -> None:
+    linked = {link for card in cards for link in card.links}
+    for number, card in enumerate(filter(linked.__contains__, cards), 1):
+        card.number = number
     for card in cards:
-        own_edits = [each for each in card.edits if each not in moved_edits]
-        if len(own_edits) == len(card.edits):
-            yield card
-            continue
-        has_more = any(not each.is_minor for each in own_edits)
-        emptied |= set() if has_more else {card.changes[0]}
-        # Tools reworded in different ways have the same reason, which stays with their own edits.
-        own = [
-            r
-            for r in card.reasons
-            if r not in moved_reasons or (has_more and r.impact == "wording")
-        ]
-        yield Card(
-            card.changes, card.surfaces, own or (card.reasons if has_more else ()), own_edits
-        )
-    for owners, shared_edits in groups.items():
-        kept = reasons[owners]
-        if emptied.isdisjoint(owners):
-            kept = [each for each in kept if each.impact != "wording"] or kept
-        is_part = not emptied.issuperset(owners) or len(groups) > 1
-        yield Card(owners, cards[0].surfaces, _worst_first(kept), shared_edits, is_part)
+        card.links = sorted(card.links, key=lambda link: link.number)
 
 
-def _shared(items: Iterable[tuple[Card, Sequence[_Item]]]) -> dict[_Owners, list[_Item]]:
-    owners = defaultdict[_Item, list[Change]](list)
-    for card, each in items:
-        for item in dict.fromkeys(each):
-            owners[item].append(card.changes[0])
-    shared = defaultdict[_Owners, list[_Item]](list)
-    for item, changes in owners.items():
-        if len(changes) >= _SHARED_BY:
-            shared[tuple(changes)].append(item)
-    return shared
+def _take_shared(cards: Mapping[Change, Card], surfaces: _Surfaces) -> Iterator[Card]:
+    """Move the points that enough tools have to shared cards, one for each set of tools."""
+    alike = defaultdict[Hashable, dict[Change, Point]](dict)
+    for change, card in cards.items():
+        if change.kind == "changed":
+            card.points = _split_unclaimed(card.points)
+            for point in card.points:
+                alike[_likeness(change, point)].setdefault(change, point)
+    by_owners = defaultdict[tuple[Change, ...], list[Point]](list)
+    moved = set[Point]()
+    for points in alike.values():
+        least = _MINOR_SHARED_BY if next(iter(points.values())).is_minor else _SHARED_BY
+        if len({change.tool for change in points}) >= least:
+            by_owners[tuple(points)].append(_merge(points))
+            moved.update(points.values())
+    for card in cards.values():
+        card.points = _join_unclaimed([point for point in card.points if point not in moved])
+    for owners, merged in by_owners.items():
+        shared = Card(owners, _surfaces_of(owners, surfaces), _join_unclaimed(merged))
+        for change in owners:
+            cards[change].links = [*cards[change].links, shared]
+        yield shared
 
 
-def _worst_first(reasons: Iterable[Reason]) -> list[Reason]:
-    return sorted(dict.fromkeys(reasons), key=lambda reason: IMPACTS.index(reason.impact))
+def _split_unclaimed(points: Sequence[Point]) -> list[Point]:
+    """With no reason to hold them together, edits are shared one by one."""
+    return [
+        part
+        for point in points
+        for part in ([point] if point.reasons else [replace(point, edits=[e]) for e in point.edits])
+    ]
+
+
+def _join_unclaimed(points: Sequence[Point]) -> list[Point]:
+    claimed = sorted((point for point in points if point.reasons), key=rank)
+    edits = [edit for point in points if not point.reasons for edit in point.edits]
+    return [*claimed, Point((), edits)] if edits else claimed
+
+
+def _likeness(change: Change, point: Point) -> Hashable:
+    """Equal for points that can be printed as one. An edit is never shared without its reason."""
+    if point.is_minor and point.reasons:
+        return point.reasons[0].impact, point.gist, change.lacks_text and change.categories
+    return tuple((reason.impact, reason.text) for reason in point.reasons), tuple(point.edits)
+
+
+def _merge(points: Mapping[Change, Point]) -> Point:
+    change, first = next(iter(points.items()))
+    if not (first.is_minor and first.reasons):
+        return replace(first, example_tool=change.tool or "")
+    edits = [
+        edit._replace(path=f"{owner.tool}: {edit.path}")
+        for owner, point in points.items()
+        for edit in point.edits
+    ]
+    reasons = worst_first(reason for point in points.values() for reason in point.reasons)
+    return Point(
+        reasons, edits, True, "There is no text to compare." if change.lacks_text else first.gist
+    )
+
+
+def _surfaces_of(changes: Iterable[Change], surfaces: _Surfaces) -> list[SurfaceReview]:
+    return list(dict.fromkeys(surface for change in changes for surface in surfaces[change]))
+
+
+def _worst(impacts: Sequence[str]) -> str:
+    return min(impacts, key=IMPACTS.index, default=IMPACTS[-1])

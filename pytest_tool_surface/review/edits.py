@@ -11,7 +11,7 @@ from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.core.surface import facets
 from pytest_tool_surface.core.surface.facets import Path
 from pytest_tool_surface.core.surface.observation import Tool
-from pytest_tool_surface.review.words import Segment, word_diff
+from pytest_tool_surface.review.words import Segment, spell_blanks, word_diff
 
 _ABSENT: Any = object()
 _PROSE = ("description", "title", "instructions", "$schema")
@@ -36,12 +36,17 @@ class Edit(NamedTuple):
     # "items": they are the values that left and joined a list. "current": the old text is unknown.
     form: Literal["text", "items", "current"] = "text"
     is_minor: bool = False  # Indentation, or a label that was removed or only repeats a name.
+    at: Path = ()  # The place that `path` spells. Empty for a change to the order of parameters.
+
+    @property
+    def label(self) -> str:
+        return f"{self.path} (now)" if self.form == "current" else self.path
 
     def segments(self) -> list[Segment]:
         if self.form == "current":
             return [("same", self.new or "")]
         if self.form == "text" and self.old is not None and self.new is not None:
-            return word_diff(self.old, self.new)
+            return list(map(spell_blanks, word_diff(self.old, self.new)))
         sides = [("old", self.old), ("new", self.new)]
         return [(kind, text) for kind, text in sides if text is not None]
 
@@ -53,7 +58,7 @@ def edits_of(change: Change) -> list[Edit]:
         values = {
             key: [_json(s[key]) if key in s else None for s in (old, new)] for key in old | new
         }
-        return [Edit(key, was, now) for key, (was, now) in values.items()]
+        return [Edit(key, was, now, at=(key,)) for key, (was, now) in values.items()]
     if change.lacks_text:
         return [edit._replace(form="current") for edit in _current_text(change)] if new else []
     if change.kind == "removed" and "tool-removed" in change.categories:
@@ -116,7 +121,9 @@ def _differences(path: Path, old: Any, new: Any, tool: str) -> Iterator[Edit]:
             side is _ABSENT or (type(side) is str and side) for side in (old, new)
         )
         was, now = (None if s is _ABSENT else s if is_prose else _json(s) for s in (old, new))
-        yield Edit(spell(path), was, now, is_minor=is_prose and _is_plain_label(path, now, tool))
+        yield Edit(
+            spell(path), was, now, "text", is_prose and _is_plain_label(path, now, tool), path
+        )
 
 
 def _list_differences(path: Path, old: list[Any], new: list[Any], tool: str) -> Iterator[Edit]:
@@ -135,14 +142,18 @@ def _list_differences(path: Path, old: list[Any], new: list[Any], tool: str) -> 
             return
         if not is_short:
             yield Edit(
-                spell(path), None, f"(the same {len(after)} values in another order)", "current"
+                spell(path),
+                None,
+                f"(the same {len(after)} values in another order)",
+                "current",
+                at=path,
             )
             return
     if is_short or len(left) + len(joined) == len(before) + len(after):
-        yield Edit(spell(path), _json(old), _json(new))
+        yield Edit(spell(path), _json(old), _json(new), at=path)
     else:
         removed, added = (_json(each)[1:-1] or None for each in (left, joined))
-        yield Edit(spell(path) + "[]", removed, added, "items")
+        yield Edit(spell(path) + "[]", removed, added, "items", at=path)
 
 
 def _item_key(item: Any) -> str | bytes:

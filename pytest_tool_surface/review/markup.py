@@ -4,18 +4,21 @@ import html
 import re
 from collections.abc import Sequence
 
-from pytest_tool_surface.core.invisible import code_point, reveal
 from pytest_tool_surface.review.edits import Edit
-from pytest_tool_surface.review.words import Segment, collapse_blanks
+from pytest_tool_surface.review.words import Segment, collapse_blanks, split_hidden
 
 _TAGS = {"old": "<del>{}</del>", "new": "<ins>{}</ins>", "gap": '<span class="quiet">{}</span>'}
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-_QUOTED = re.compile("`([^`]+)`")
+# A JSON string is matched too, so that the backticks in a value are left as they are.
+_QUOTED = re.compile(r'"(?:\\.|[^"\\])*"|(?<![^\s(])`(.+?)`(?![^\s.,;:)])')
 _BLANKS = re.compile(r"&lt;\d+ (?:line breaks|spaces)&gt;")
 
 
 def text(value: str) -> str:
-    return reveal(html.escape(value), lambda char: f"<mark>{html.escape(code_point(char))}</mark>")
+    return "".join(
+        f"<mark>{html.escape(piece)}</mark>" if is_hidden else html.escape(piece)
+        for piece, is_hidden in split_hidden(value)
+    )
 
 
 def code(value: str) -> str:
@@ -23,19 +26,24 @@ def code(value: str) -> str:
 
 
 def sentence(value: str) -> str:
-    return _QUOTED.sub(r"<code>\1</code>", text(value))
+    parts, position = [], 0
+    for match in _QUOTED.finditer(value):
+        if match[1]:
+            parts += [text(value[position : match.start()]), code(match[1])]
+            position = match.end()
+    return "".join([*parts, text(value[position:])])
 
 
 def edit_list(edits: Sequence[Edit]) -> str:
     rows = []
     for edit in edits:
         segments = edit.segments()
-        rows.append(f"<dt>{text(edit.path)}{' (now)' * (edit.form == 'current')}</dt>")
+        rows.append(f"<dt>{text(edit.label)}</dt>")
         # Between right-to-left words, a removal and an insertion in one line cannot be read in
         # order. So each version gets a line of its own, which runs in that version's direction.
         if edit.old and edit.new and _RIGHT_TO_LEFT.search(edit.old + edit.new):
             for version, other in (("before", "new"), ("after", "old")):
-                line = _line([each for each in segments if each[0] != other])
+                line = _line([segment for segment in segments if segment[0] != other])
                 rows.append(f'<dd dir="auto" class="{version}">{line}</dd>')
         else:
             rows.append(f'<dd dir="auto">{_line(segments)}</dd>')

@@ -12,15 +12,27 @@ Status = Literal[
     "failed", "changed", "partly approved", "approved", "xfailed", "not checked", "unchanged"
 ]
 
+_LONG_LIST = 4
+
 
 def has_no_lock(change: Change) -> bool:
     """Whether it is part of a surface that a run has no lock to compare with."""
     return change.categories == ("unexpected-surface",) and change.renamed_from is None
 
 
+def impacts_of(change: Change) -> tuple[str, ...]:
+    return change.assessment.impacts or (change.impact,)
+
+
 class Size(NamedTuple):
-    tools: int = 0
-    bytes: int | None = 0  # Of the definitions as compact JSON. None if some text is missing.
+    """Sets, so that a tool that several surfaces show counts once."""
+
+    names: frozenset[str] = frozenset()
+    definitions: frozenset[bytes] = frozenset()  # As compact JSON, which is empty if not known.
+
+    @property
+    def bytes(self) -> int | None:
+        return sum(map(len, self.definitions)) if all(self.definitions) else None
 
 
 class Problem(NamedTuple):
@@ -36,6 +48,22 @@ class Note(NamedTuple):
     text: str
     tools: tuple[str, ...] = ()
     block: str = ""  # Printable ASCII to paste into a plan, so it is never wrapped or indented.
+    places: tuple[tuple[str, str], ...] = ()  # More tools, each with a place in it or "".
+
+    @property
+    def by_tool(self) -> dict[str, tuple[str, ...]]:
+        found: dict[str, list[str]] = {tool: [] for tool in self.tools}
+        for tool, place in self.places:
+            found.setdefault(tool, []).extend([place] if place else [])
+        return {tool: tuple(places) for tool, places in found.items()}
+
+    @property
+    def rows(self) -> list[tuple[list[str], tuple[str, ...]]]:
+        """Tools, and the places that they all have."""
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for tool, places in self.by_tool.items():
+            alike.setdefault(places, []).append(tool)
+        return [(tools, places) for places, tools in alike.items()]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +85,8 @@ class SurfaceReview:
 class Review:
     surfaces: Sequence[SurfaceReview]
     unusable: Mapping[str, str] = field(default_factory=dict)  # The error of each such manifest.
-    compared: str = ""  # The revisions, if this is a review of two.
+    compared: str = ""  # The revisions or the sources, as typed, if this is a review of two.
+    sides: tuple[str, str] = ("the lock files", "what the sources show now")
 
     @cached_property
     def changes(self) -> list[tuple[Change, tuple[SurfaceReview, ...]]]:
@@ -83,19 +112,34 @@ class Review:
     @property
     def impacts(self) -> set[str]:
         """A problem can hide any change, so it counts as `unknown`."""
-        found = {change.impact for change, _ in self.changes}
+        found = {impact for change, _ in self.changes for impact in impacts_of(change)}
         return found | {"unknown"} if self.problems or self.unusable else found
 
     def label(self, surface: SurfaceReview) -> str:
         """The id, after the lock file's name wherever a reader could mistake the file."""
         is_ambiguous = self._has_several_manifests or self._id_counts[surface.surface_id] > 1
-        return f"{surface.manifest}::" * is_ambiguous + surface.surface_id
+        return f"{surface.manifest}::{surface.surface_id}" if is_ambiguous else surface.surface_id
+
+    def where(self, surfaces: Sequence[SurfaceReview]) -> list[str]:
+        """Their labels, or one phrase for a long list that leaves no surface out."""
+        marks = {"xfailed": " xfailed", "approved": " approved"}
+        if len({surface.status for surface in self.surfaces} - {"unchanged"}) == 1:
+            del marks["approved"]  # The title says so.
+        labels = [self.label(s) + marks.get(s.status, "") for s in surfaces if s.manifest]
+        if len(labels) < _LONG_LIST or any(surface.status in marks for surface in surfaces):
+            return labels
+        if len(surfaces) == len(self.surfaces):
+            return [f"all {len(surfaces)}"]
+        manifest = surfaces[0].manifest
+        if set(surfaces) == {surface for surface in self.surfaces if surface.manifest == manifest}:
+            return [f"all {len(surfaces)} of {manifest}"]
+        return labels
 
     @cached_property
     def _id_counts(self) -> Counter[str]:
-        return Counter(each.surface_id for each in self.surfaces)
+        return Counter(surface.surface_id for surface in self.surfaces)
 
     @cached_property
     def _has_several_manifests(self) -> bool:
-        shown = (each for each in self.surfaces if each.changes or each.problems or each.notes)
-        return len({each.manifest for each in shown} | set(self.unusable)) > 1
+        shown = (s for s in self.surfaces if s.changes or s.problems or s.notes)
+        return len({surface.manifest for surface in shown} | set(self.unusable)) > 1

@@ -4,14 +4,17 @@ import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review import matrix, summary
-from pytest_tool_surface.review.cards import Card, cards_of
+from pytest_tool_surface.review.cards import Card, Entry, entries_of
 from pytest_tool_surface.review.markup import code, edit_list, sentence, text
-from pytest_tool_surface.review.model import Review, SurfaceReview
+from pytest_tool_surface.review.model import Note, Review, SurfaceReview, impacts_of
+from pytest_tool_surface.review.points import Point
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_SURFACES = 8  # A longer list of surfaces is folded, so that the changes start on screen.
+_NOTE_ROWS = 6
 _MEANINGS = {
     "problems": "these have to be fixed",
     "escalation": "the agent can do more, or is checked less",
@@ -30,64 +33,81 @@ def render(review: Review) -> str:
 class _Page:
     def __init__(self, review: Review) -> None:
         self._review = review
-        self._anchors: dict[tuple[SurfaceReview, str | None], str] = {}
-        self._impacts: dict[str, str] = {}  # Of each article, by its id.
+        self._entries = entries_of(review.changes)
+        self._ids = {entry: f"change-{index}" for index, entry in enumerate(self._entries)}
+        self._card_ids = {card: self._ids[entry] for entry in self._entries for card in entry.cards}
+        self._homes = {tool: self._ids[entry] for entry in self._entries for tool in entry.home_of}
+        self._problem_ids = {problem: f"problem-{n}" for n, problem in enumerate(review.problems)}
+
+    def _targets(self) -> matrix.Targets:
+        """A tool's problem comes before its change, and links to it."""
+        targets: dict[tuple[SurfaceReview, str | None], matrix.Target] = {}
+        for problem, surfaces in self._review.problems.items():
+            for surface in surfaces:
+                for tool in (None, problem.tool):
+                    targets.setdefault((surface, tool), (self._problem_ids[problem], "problems"))
+        for card, anchor in self._card_ids.items():
+            for surface in card.surfaces:
+                targets.setdefault((surface, None), (anchor, card.impact))
+        for surface in self._review.surfaces:
+            for change in sorted(surface.changes, key=lambda change: IMPACTS.index(change.impact)):
+                if change.tool:
+                    target = self._homes[change.tool], change.impact
+                    targets.setdefault((surface, change.tool), target)
+        return targets
 
     def render(self) -> str:
         review, style = self._review, (pkgutil.get_data(__package__, "page.css") or b"").decode()
-        sections = [*self._section("problems", self._problems())]
-        for impact, cards in groupby(cards_of(review), lambda card: card.impact):
-            sections += self._section(impact, map(self._card, cards))
+        targets = self._targets()
+        tables = list(matrix.render(review, targets))
+        sections = self._section("problems", self._problems())
+        for impact, entries in groupby(self._entries, lambda entry: entry.impact):
+            sections += self._section(impact, map(self._entry, entries))
         sections += self._section("notes", self._notes())
         parts = [
             '<!doctype html><html lang="en"><meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>Tool surface review</title><style>{style}</style>",
-            *self._header(),
+            *self._header(targets, has_tables=bool(tables)),
             "<main>",
             *(['<div class="changes">', *sections, "</div>"] if sections else ()),
-            *matrix.render(review, self._anchors, self._impacts),
+            *tables,
             "</main></html>",
         ]
         return "\n".join(parts) + "\n"
 
-    def _header(self) -> Iterator[str]:
+    def _header(self, targets: matrix.Targets, *, has_tables: bool) -> Iterator[str]:
         review = self._review
-        yield f'<header><p class="quiet">Tool surface review {text(review.compared)}</p>'
+        old, new = (f"<b>{text(side)}</b>" for side in review.sides)
+        yield f'<header><p class="quiet sides">Tool surface review, from {old} to {new}</p>'
         yield f'<h1>{summary.title(review)}</h1><p class="impacts">'
-        counts = {
-            "problems": len(review.problems) + len(review.unusable),
-            **summary.impact_counts(review),
-        }
-        for name, count in counts.items():
-            if count:
-                label = plural(count, "problem") if name == "problems" else f"{count} {name}"
-                yield f'<a class="pill {name}" href="#{name}">{label}</a>'
-        writers = summary.new_writers(review)
-        facts = [
-            f"{plural(len(writers), 'new tool')} can write" * bool(writers),
-            summary.size(review),
-        ]
-        yield f'<span class="quiet">{"; ".join(filter(None, facts))}</span></p>'
+        if count := len(review.problems) + len(review.unusable):
+            yield f'<a class="pill problems" href="#problems">{plural(count, "problem")}</a>'
+        for impact, count in summary.impact_counts(review).items():
+            yield f'<a class="pill {impact}" href="#{self._first(impact)}">{count} {impact}</a>'
+        facts = filter(None, [*summary.writers(review), summary.size(review)])
+        yield f'<span class="quiet">{"; ".join(facts)}</span>'
+        yield '<a href="#tables">Tools by surface</a></p>' if has_tables else "</p>"
         listed = [
-            each for each in review.surfaces if each.status not in ("unchanged", "not checked")
+            surface
+            for surface in review.surfaces
+            if surface.manifest and surface.status not in ("unchanged", "not checked")
         ]
-        lines = "".join(map(self._surface, listed))
+        lines = "".join(_surface(surface, targets.get((surface, None))) for surface in listed)
         if len(listed) > _OPEN_SURFACES:
             lines = f"<details><summary>{len(listed)} surfaces</summary>{lines}</details>"
         yield f"{lines}</header>"
 
-    def _surface(self, surface: SurfaceReview) -> str:
-        name = f'<span class="quiet">{text(surface.manifest)}::</span>{surface.surface_id}'
-        if anchor := self._anchors.get((surface, None)):
-            name = f'<a href="#{anchor}">{name}</a>'
-        parts = [f"<code>{name}</code>", f'<b class="status">{surface.status}</b>']
-        parts += [
-            f'<span class="chip">{each} <b>{n}</b></span>' for each, n in surface.categories.items()
-        ]
-        parts.append(f'<span class="quiet">{text(surface.remark)}</span>')
-        return f'<p class="surface">{" ".join(parts)}</p>'
+    def _first(self, impact: str) -> str:
+        """An impact has no section if each tool that has it also has a worse one."""
+        if any(entry.impact == impact for entry in self._entries):
+            return impact
+        return next(
+            anchor
+            for card, anchor in self._card_ids.items()
+            if any(impact in impacts_of(change) for change in card.changes)
+        )
 
     def _section(self, name: str, articles: Iterable[str]) -> list[str]:
         meaning = f' <span class="quiet">{_MEANINGS[name]}</span>' if name in _MEANINGS else ""
@@ -97,66 +117,91 @@ class _Page:
 
     def _problems(self) -> Iterator[str]:
         for manifest, error in self._review.unusable.items():
-            title = f"{code(manifest)} could not be used"
-            yield self._article("problems", title, (), (), _list(error.split("\n")))
+            body = f"<h3>{code(manifest)} could not be used</h3>" + _list(error.split("\n"))
+            yield f'<article class="problems">{body}</article>'
         for problem, surfaces in self._review.problems.items():
-            tools = [problem.tool] if problem.tool else []
-            title = " ".join([*map(code, tools), text(problem.headline)])
-            yield self._article("problems", title, surfaces, tools, _list(problem.details))
+            title = (f"{code(problem.tool)} " if problem.tool else "") + text(problem.headline)
+            body = f"<h3>{title}</h3>{self._where(surfaces)}{_list(problem.details)}"
+            # The table has one cell for a tool, which may also have changed or have more problems.
+            links = [
+                f'<a href="#{anchor}">{text(other.headline)}</a>'
+                for other, anchor in self._problem_ids.items()
+                if problem.tool and other.tool == problem.tool and other != problem
+            ]
+            if problem.tool in self._homes:
+                links.append(f'<a href="#{self._homes[problem.tool]}">changed</a>')
+            body += f'<p class="links">It also {", and ".join(links)}.</p>' if links else ""
+            yield f'<article id="{self._problem_ids[problem]}" class="problems">{body}</article>'
 
-    def _card(self, card: Card) -> str:
-        tools, example = card.tools, card.example
+    def _entry(self, entry: Entry) -> str:
+        cards = "".join(self._card(card, entry.impact) for card in entry.cards)
+        return f'<article id="{self._ids[entry]}" class="{entry.impact}">{cards}</article>'
+
+    def _card(self, card: Card, heading: str) -> str:
+        tools = card.tools
         subject = f"<b>{len(tools)} tools</b>" if len(tools) > 1 else "".join(map(code, tools))
-        body = [_names(tools) if len(tools) > 1 else "", _list(card.sentences)]
-        if example is not None:
-            body.append(
-                f'<p class="example">This call was valid and is now rejected: {code(example)}</p>'
-            )
-        body.append(edit_list(card.major_edits))
-        if minor := [each for each in card.edits if each.is_minor]:
-            count = plural(len(minor), "minor edit")
-            body.append(f"<details><summary>{count}</summary>{edit_list(minor)}</details>")
-        title = subject + sentence(card.headline)
-        return self._article(card.impact, title, card.surfaces, tools, "".join(body))
+        parts = [f"<h3>{subject}{sentence(card.headline)}</h3>", self._where(card.surfaces)]
+        if len(tools) > 1:
+            names = (self._name(tool, self._card_ids[card]) for tool in tools)
+            parts.append(f'<p class="names">{" ".join(names)}</p>')
+        parts += (_point(card, point, heading) for point in card.points)
+        if card.links:
+            links = (f'<a href="#{self._card_ids[c]}">{c.link_label}</a>' for c in card.links)
+            parts.append(f'<p class="links">{card.link_intro} {", ".join(links)}.</p>')
+        return f'<div class="card">{"".join(parts)}</div>'
+
+    def _name(self, tool: str, here: str) -> str:
+        """It is a link if the tool has more to its change than this card."""
+        home = self._homes[tool]
+        return code(tool) if home == here else f'<a href="#{home}">{code(tool)}</a>'
 
     def _notes(self) -> Iterator[str]:
         for note, surfaces in summary.notes(self._review):
             block = f"<pre>{text(note.block)}</pre>" if note.block else ""
-            body = f"<p>{sentence(note.text)}</p>{self._where(surfaces)}{_names(note.tools)}{block}"
+            body = f"<p>{sentence(note.text)}</p>{self._where(surfaces)}{_concerned(note)}{block}"
             yield f'<article class="note">{body}</article>'
 
-    def _article(
-        self,
-        impact: str,
-        title: str,
-        surfaces: Sequence[SurfaceReview],
-        tools: Sequence[str],
-        body: str,
-    ) -> str:
-        anchor = f"change-{len(self._impacts)}"
-        self._impacts[anchor] = impact
-        for surface in surfaces:
-            for tool in (None, *tools):
-                self._anchors.setdefault((surface, tool), anchor)
-        content = f"<h3>{title}</h3>{self._where(surfaces)}{body}"
-        return f'<article id="{anchor}" class="{impact}">{content}</article>'
-
     def _where(self, surfaces: Sequence[SurfaceReview]) -> str:
-        labels = [
-            text(self._review.label(each))
-            + f" ({each.status})" * (each.status in ("xfailed", "approved"))
-            for each in surfaces
-        ]
-        return f'<p class="where quiet">in {summary.shortlist(labels, 24)}</p>' if labels else ""
+        labels = summary.shortlist(self._review.where(surfaces), 24)
+        return f'<p class="where quiet">in {text(labels)}</p>' if labels else ""
+
+
+def _surface(surface: SurfaceReview, target: matrix.Target | None) -> str:
+    name = f'<span class="quiet">{text(surface.manifest)}::</span>{surface.surface_id}'
+    parts = [f"<code>{matrix.link(target, name)}</code>", f'<b class="status">{surface.status}</b>']
+    parts += [f'<span class="chip">{c} <b>{n}</b></span>' for c, n in surface.categories.items()]
+    parts.append(f'<span class="quiet">{text(surface.remark)}</span>')
+    return f'<p class="surface">{" ".join(parts)}</p>'
+
+
+def _point(card: Card, point: Point, heading: str) -> str:
+    parts = []
+    for impact, reason in card.sentences(point, heading):
+        tag = f'<b class="tag {impact}">{impact}</b> ' if impact else ""
+        parts.append(f'<p class="reason">{tag}{sentence(reason.text)}</p>')
+        if (example := point.example(reason)) is not None:
+            intro = "This call was valid and is now rejected:"
+            parts.append(f'<p class="example">{intro} {code(example)}</p>')
+    parts.append(edit_list(point.major_edits))
+    minor = [edit for edit in point.edits if edit.is_minor]
+    unsaid = [] if point.said == point.reasons else [reason.text for reason in point.reasons]
+    if minor or unsaid:
+        count = plural(len(minor), "minor edit") if minor else plural(len(unsaid), "reason")
+        parts.append(
+            f"<details><summary>{count}</summary>{_list(unsaid)}{edit_list(minor)}</details>"
+        )
+    return f'<div class="point">{"".join(parts)}</div>' if any(parts) else ""
+
+
+def _concerned(note: Note) -> str:
+    rows = []
+    for tools, places in note.rows:
+        at = f' <span class="quiet">at {text(", ".join(places))}</span>' if places else ""
+        rows.append(f'<p class="names">{" ".join(map(code, tools))}{at}</p>')
+    shown, rest = "".join(rows[:_NOTE_ROWS]), "".join(rows[_NOTE_ROWS:])
+    return f"{shown}<details><summary>More tools</summary>{rest}</details>" if rest else shown
 
 
 def _list(sentences: Sequence[str]) -> str:
-    return (
-        f"<ul>{''.join(f'<li>{sentence(each)}</li>' for each in sentences)}</ul>"
-        if sentences
-        else ""
-    )
-
-
-def _names(names: Sequence[str]) -> str:
-    return f'<p class="names">{" ".join(map(code, names))}</p>' if names else ""
+    items = "".join(f"<li>{sentence(line)}</li>" for line in sentences)
+    return f"<ul>{items}</ul>" if items else ""

@@ -1,14 +1,16 @@
 """The review of two revisions, made from their lock files and plans. Nothing is run."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.diff import compare
-from pytest_tool_surface.core.errors import SurfaceError
+from pytest_tool_surface.core.errors import SourceError, SurfaceError
 from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.impact.change import Change, surface_change
 from pytest_tool_surface.core.impact.policy import (
@@ -16,14 +18,17 @@ from pytest_tool_surface.core.impact.policy import (
     plan_settings,
     policy_changes,
     policy_settings,
+    source_changes,
 )
 from pytest_tool_surface.core.plan import planned_policy
 from pytest_tool_surface.core.surface.disclosure import TextPool, with_text
 from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.engine.observe import locate
 from pytest_tool_surface.engine.surface_set import SurfaceSet, conflict_error, read_surface_set
 from pytest_tool_surface.engine.texts import WHAT
 from pytest_tool_surface.review.model import Note, Problem, Review, SurfaceReview
+from pytest_tool_surface.review.plans import host_servers, source_settings
 from pytest_tool_surface.review.surfaces import (
     Key,
     find_renamed_surfaces,
@@ -31,7 +36,10 @@ from pytest_tool_surface.review.surfaces import (
     surface_review,
     tool_changes,
 )
+from pytest_tool_surface.system.git import SURFACE_ENDINGS
 from pytest_tool_surface.system.revisions import Tree
+
+_HOST_CONFIG = "the MCP configuration"
 
 
 class _Revision(NamedTuple):
@@ -40,10 +48,19 @@ class _Revision(NamedTuple):
     sets: dict[str, SurfaceSet]
     errors: dict[str, str]
     contents: dict[str, list[bytes | None]]  # All that was read for it.
+    servers: dict[str, dict[str, Settings]]  # Those of its host's configuration, by surface id.
+
+    def source(self, key: Key) -> Settings:
+        name, surface_id = key
+        folder = PurePosixPath(name).parent.as_posix()
+        return source_settings(self.sets[name].plan, surface_id, folder, self.servers.get(name, {}))
 
 
 def review_revisions(root: Path, old_tree: Tree, new_tree: Tree, compared: str) -> Review:
-    before, after = _read_revision(root, old_tree), _read_revision(root, new_tree)
+    with TemporaryDirectory() as scratch:
+        before, after = (
+            _read_revision(root, tree, Path(scratch).resolve()) for tree in (old_tree, new_tree)
+        )
     same = {name for name, read in after.contents.items() if before.contents.get(name) == read}
     surfaces = [
         SurfaceReview(name, surface_id, "unchanged")
@@ -51,17 +68,20 @@ def review_revisions(root: Path, old_tree: Tree, new_tree: Tree, compared: str) 
         for surface_id in after.sets[name].lock_file.locks
     ]
     unusable = {name: error for name, error in after.errors.items() if name not in same}
+    skipped = {*same, *unusable}
     old, new = (
-        {name: found for name, found in revision.sets.items() if name not in {*same, *unusable}}
+        revision._replace(
+            sets={name: found for name, found in revision.sets.items() if name not in skipped}
+        )
         for revision in (before, after)
     )
-    surfaces += _Comparison(root, old, new, before.errors).surfaces()
+    surfaces += _Comparison(root, old, new).surfaces()
     surfaces.sort(key=lambda surface: (surface.manifest, surface.surface_id))
     return Review(surfaces, unusable, compared)
 
 
-def _read_revision(root: Path, tree: Tree) -> _Revision:
-    revision = _Revision({}, {}, {})
+def _read_revision(root: Path, tree: Tree, scratch: Path) -> _Revision:
+    revision = _Revision({}, {}, {}, {})
 
     def read(path: Path, what: str) -> bytes | None:
         relative = _in_repository(root, path) if what == WHAT else path.relative_to(root).as_posix()
@@ -70,20 +90,40 @@ def _read_revision(root: Path, tree: Tree) -> _Revision:
         revision.contents.setdefault(name, []).append(data and data.replace(b"\r\n", b"\n"))
         return data
 
-    names = {str(PurePosixPath(file).with_suffix(".json")) for file in tree.surface_files()}
+    def read_for_host(file: str) -> bytes | None:
+        """A file that git ignores is part of no revision."""
+        return read(root / file, _HOST_CONFIG) if file in tree.names else None
+
+    # Git still lists a file that was deleted from the work tree, which then reads as empty.
+    files = (file for file in tree.names if file.endswith(SURFACE_ENDINGS))
+    names = {str(PurePosixPath(file).with_suffix(".json")) for file in files}
     for name in sorted(names):
         try:
             surfaces = read_surface_set(root / name, read)
             if surfaces.has_conflicts:
                 raise conflict_error(surfaces.path, can_be_read=True)
+            if config := _host_config(root, surfaces):
+                folder = PurePosixPath(name).parent.as_posix()
+                servers = host_servers(surfaces.plan, config, folder, read_for_host, scratch)
+                revision.servers[name] = servers
             revision.sets[name] = surfaces
         except SurfaceError as error:
             revision.errors[name] = error.message
     return revision
 
 
+def _host_config(root: Path, surfaces: SurfaceSet) -> str | None:
+    if not surfaces.plan.mcp_config:
+        return None
+    try:
+        path = Path(os.path.normpath(locate(surfaces.path.parent, surfaces.plan.mcp_config)))
+    except SourceError:  # The path needs a variable that is not set.
+        return None
+    return _in_repository(root, path)
+
+
 def _in_repository(root: Path, path: Path) -> str | None:
-    """Text that is kept outside the repository is part of no revision."""
+    """A file that is kept outside the repository is part of no revision."""
     folder = path.parent.resolve()
     return (
         (folder / path.name).relative_to(root).as_posix() if folder.is_relative_to(root) else None
@@ -91,14 +131,9 @@ def _in_repository(root: Path, path: Path) -> str | None:
 
 
 class _Comparison:
-    def __init__(
-        self,
-        root: Path,
-        before: Mapping[str, SurfaceSet],
-        after: Mapping[str, SurfaceSet],
-        old_errors: Mapping[str, str],
-    ) -> None:
-        self._root, self._before, self._after, self._old_errors = root, before, after, old_errors
+    def __init__(self, root: Path, old: _Revision, new: _Revision) -> None:
+        before, after = old.sets, new.sets
+        self._root, self._before, self._after, self._revisions = root, before, after, (old, new)
         self._assessor = Assessor()
         # Text from any file will do, because it is used only where it matches a lock's digests.
         texts: list[Surface | Observation] = []
@@ -131,11 +166,24 @@ class _Comparison:
             ]
             review = surface_review(key, "changed", removed[key], None, changes)
             yield replace(review, categories={"missing-surface": 1})
+        yield from self._never_approved()
+
+    def _never_approved(self) -> Iterator[SurfaceReview]:
+        before, after = (
+            {
+                (name, surface_id)
+                for name, surfaces in revision.sets.items()
+                for surface_id in (*surfaces.plan.surfaces, *revision.servers.get(name, ()))
+            }.difference(self._old, self._new)
+            for revision in self._revisions
+        )
         text = "The plan has this surface, but nobody has approved it, so its tools are not known."
-        for name, surfaces in self._after.items():
-            for surface_id in surfaces.plan.surfaces:
-                if (key := (name, surface_id)) not in self._new and key not in self._old:
-                    yield SurfaceReview(*key, "not checked", notes=[Note(text)])
+        yield from (SurfaceReview(*key, "not checked", notes=[Note(text)]) for key in after)
+        text = "The surface was removed from the plan before anyone approved it."
+        for key in before - after:
+            yield SurfaceReview(
+                *key, "changed", [surface_change("missing-surface", "escalation", text)]
+            )
 
     def _kept(self, old_key: Key, key: Key) -> SurfaceReview:
         old, new, surfaces = self._old.get(old_key), self._new[key], self._after[key[0]]
@@ -148,6 +196,7 @@ class _Comparison:
             changes = [
                 *_rename(old_key, key),
                 *self._policy_changes(old_key, key),
+                *self._source_changes(old_key, key),
                 *tool_changes(old, new, self._assessor),
             ]
         problems = list(self._problems(key))
@@ -176,11 +225,23 @@ class _Comparison:
         )
         yield from {change.key: change for change in changes}.values()
 
+    def _source_changes(self, old_key: Key, key: Key) -> Iterator[Change]:
+        old, new = self._revisions[0].source(old_key), self._revisions[1].source(key)
+        locked = self._old[old_key].policy.source, self._new[key].policy.source
+        plans = self._before[old_key[0]].planned(old_key[1]), self._after[key[0]].planned(key[1])
+        if all(locked) and all(planned.source for planned in plans):
+            # What a lock records of a source has been compared as policy.
+            for settings, planned in zip((old, new), plans, strict=True):
+                for option in planned.source.policy if planned.source else ():
+                    if option != "kind":  # It also says that there is a source.
+                        settings.pop(f"source.{option}", None)
+        return source_changes(old, new)
+
     def _problems(self, key: Key) -> Iterator[Problem]:
         path = self._after[key[0]].stale_files.get(key[1])
         if path and (name := _in_repository(self._root, path)):
             yield stale_text(name)
-        if error := self._old_errors.get(key[0]):
+        if error := self._revisions[0].errors.get(key[0]):
             headline = (
                 "The old version of the lock file could not be used, so everything is shown as new"
             )

@@ -1,13 +1,13 @@
 """The sentences with which every format begins and ends."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import get_args
 
-from pytest_tool_surface.core.impact import can_write
-from pytest_tool_surface.core.impact.change import Change, count_impacts
+from pytest_tool_surface.core.impact import IMPACTS, can_write
+from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.review.model import Note, Review, Status, SurfaceReview
+from pytest_tool_surface.review.model import Note, Review, Size, Status, SurfaceReview, impacts_of
 
 _NOT_LOCKED = "not locked yet"
 _NO_OLD_TEXT = (
@@ -19,14 +19,17 @@ _COMMIT_TEXT = " With `approvedText: true` in the plan, the lock file holds the 
 
 
 def title(review: Review) -> str:
-    counts, total = Counter(_state(review, each) for each in review.surfaces), len(review.surfaces)
+    counts, total = (
+        Counter(_state(review, surface) for surface in review.surfaces),
+        len(review.surfaces),
+    )
     parts: list[str] = []
     for status in (*get_args(Status), _NOT_LOCKED):
         if counts[status] and status != "unchanged":
             whole = "" if parts else f" of {plural(total, 'surface')}"
             parts.append(f"{counts[status]}{whole} {status}")
     if review.unusable:
-        parts.insert(0, f"{plural(len(review.unusable), 'manifest')} could not be used")
+        parts.insert(0, f"{plural(len(review.unusable), 'file')} could not be used")
     if parts:
         return ", ".join(parts)
     if review.compared:
@@ -39,24 +42,45 @@ def _state(review: Review, surface: SurfaceReview) -> str:
     return _NOT_LOCKED if is_new else surface.status
 
 
+def by_impact(review: Review) -> dict[str, list[str]]:
+    """Each tool once under every impact that it has, so that the worst hides no other."""
+    found: dict[str, dict[Hashable, str]] = {impact: {} for impact in IMPACTS}
+    for change, _ in review.changes:
+        what = "source" if change.kind == "policy" and not change.categories else change.kind
+        for impact in () if review.is_listing(change) else impacts_of(change):
+            found[impact][change.tool or change] = change.tool or f"({what})"
+    return {impact: list(names.values()) for impact, names in found.items() if names}
+
+
 def impact_counts(review: Review) -> dict[str, int]:
-    """Each change counts once, under its worst impact."""
-    return count_impacts(change.impact for change, _ in review.changes)
+    return {impact: len(names) for impact, names in by_impact(review).items()}
+
+
+def sizes(review: Review) -> list[Size]:
+    """Before and after, of the surfaces that changed."""
+    pairs = [surface.sizes for surface in review.surfaces if surface.changes]
+    return [
+        Size(
+            frozenset().union(*(pair[side].names for pair in pairs)),
+            frozenset().union(*(pair[side].definitions for pair in pairs)),
+        )
+        for side in (0, 1)
+    ]
 
 
 def size(review: Review) -> str:
-    """Summed over the surfaces that changed, or empty if none did."""
-    pairs = [each.sizes for each in review.surfaces if each.changes]
-    if not pairs:
+    """Empty if no surface changed."""
+    if not review.changes:
         return ""
-    old, new = (sum(pair[side].tools for pair in pairs) for side in (0, 1))
+    before, after = sizes(review)
+    old, new = len(before.names), len(after.names)
     if old in (0, new):
         text = plural(new, "tool")
     else:
         text = f"{old} tools to 1" if new == 1 else f"{old} to {new} tools"
-    if any(each.bytes is None for pair in pairs for each in pair):
+    if before.bytes is None or after.bytes is None:
         return text
-    old, new = (sum(pair[side].bytes or 0 for pair in pairs) for side in (0, 1))
+    old, new = before.bytes, after.bytes
     if old in (0, new):
         return f"{text}, {new:,} bytes" if new < 10_000 else f"{text}, {new / 1000:,.1f} kB"
     growth = f" ({(new - old) / old:+.1%})"
@@ -68,6 +92,24 @@ def size(review: Review) -> str:
 def new_writers(review: Review) -> list[str]:
     """The new tools that are not marked read-only."""
     return list(dict.fromkeys(c.tool or "" for c, _ in review.changes if is_new_writer(c)))
+
+
+def became_writers(review: Review) -> list[str]:
+    """The tools that were marked read-only and no longer are."""
+    names = (
+        change.tool or ""
+        for change, _ in review.changes
+        if change.tool and change.old and change.new
+        if not can_write(change.old) and can_write(change.new)
+    )
+    return list(dict.fromkeys(names))
+
+
+def writers(review: Review) -> list[str]:
+    """A phrase for each kind that there is."""
+    new, existing = len(new_writers(review)), len(became_writers(review))
+    phrases = [f"{plural(new, 'new tool')} can write"] if new else []
+    return [*phrases, f"{plural(existing, 'existing tool')} can now write"] if existing else phrases
 
 
 def is_new_writer(change: Change) -> bool:

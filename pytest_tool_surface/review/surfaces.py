@@ -31,13 +31,12 @@ def surface_review(
 
 
 def _note(warning: SurfaceWarning) -> Note:
-    places = (f"{name}: {place}" if place else name for name, place in warning.places)
-    return Note(f"{warning.message} {warning.fix}".strip(), tuple(places))
+    return Note(f"{warning.message} {warning.fix}".strip(), places=warning.places)
 
 
 def _size(surface: Surface | None) -> Size:
-    lengths = [len(entry.json) for entry in surface.tools] if surface else []
-    return Size(len(lengths), sum(lengths) if all(lengths) else None)
+    tools = surface.tools if surface else ()
+    return Size(frozenset(entry.label for entry in tools), frozenset(entry.json for entry in tools))
 
 
 def tool_changes(old: Surface, new: Surface, assessor: Assessor) -> list[Change]:

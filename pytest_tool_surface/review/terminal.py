@@ -6,24 +6,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from pytest_tool_surface.core.impact.change import count_impacts
 from pytest_tool_surface.core.impact.hints import describe_new_tool
 from pytest_tool_surface.core.invisible import code_point, one_line, reveal
-from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.core.surface.secrets import mask_credentials
 from pytest_tool_surface.review import summary
-from pytest_tool_surface.review.cards import Card, card_of, cards_of
-from pytest_tool_surface.review.edits import Edit
+from pytest_tool_surface.review.cards import Card, card_of, entries_of
+from pytest_tool_surface.review.edits import Edit, edits_of
 from pytest_tool_surface.review.model import Note, Problem, Review, SurfaceReview, has_no_lock
-from pytest_tool_surface.review.words import Segment, collapse_blanks
+from pytest_tool_surface.review.words import Segment, legible
 
 Line = list[Segment]
 
 _ANSI = {"gap": "2", "old": "31", "new": "32", "name": "1", "alarm": "1;31", "warning": "1;33"}
 _STYLES = {"escalation": "alarm", "breaking": "alarm", "unknown": "warning"}
+_BRACKETS = {"old": "[-{}-]", "new": "{{+{}+}}"}
 _GUTTER = "      | "  # It marks continued text, which then cannot pass for a line of ours.
+_NOTE_ROWS = 6
+_REMOVED_LENGTH = 400  # Only what a model no longer reads is ever cut.
 _SCREEN_LINES = 30  # After more, the summary has scrolled away and is printed again.
 _IMPLIED = {("inputSchema.type", '"object"'), ("outputSchema.type", '"object"')}
+_NOT_TOOLS = ("(policy)", "(source)", "(surface)")
 _PLAIN_NAME = re.compile(r"[\w<][\w<>./-]*|#[0-9a-f]+")
 
 
@@ -45,7 +47,7 @@ def render_cards(cards: Iterable[Card], width: int) -> Iterator[Line]:
         if has_no_lock(card.changes[0]):
             yield from _fitted(_listed(card), width)
             continue
-        first, *rest = _card(card, "")
+        first, *rest = _card(card, card.impact, "")
         impact = (_STYLES.get(card.impact, "name"), f"[{card.impact}] ")
         for line in [[impact, *first], *rest]:
             yield from _wrap(line, width, _GUTTER)
@@ -56,13 +58,15 @@ def quoted(text: str, width: int) -> Iterator[Line]:
     return _wrap([("gap", "| "), ("same", reveal(plain, code_point))], width, "| ")
 
 
-def as_text(lines: Iterable[Line], color: bool) -> str:
+def as_text(lines: Iterable[Line], color: bool, encoding: str | None = None) -> str:
+    """If one character does not fit its `encoding`, pytest escapes every line break too."""
     if color:
         lines = (
             [(k, f"\x1b[{_ANSI[k]}m{t}\x1b[0m" if k in _ANSI else t) for k, t in line]
             for line in lines
         )
-    return "".join("".join([text for _, text in line]) + "\n" for line in lines)
+    whole = "".join("".join([text for _, text in line]) + "\n" for line in lines)
+    return whole.encode(encoding, "backslashreplace").decode(encoding) if encoding else whole
 
 
 def _review(review: Review) -> Iterator[Line | str]:
@@ -77,11 +81,11 @@ def _review(review: Review) -> Iterator[Line | str]:
     for shown_by, listing in _listings(review).items():
         yield from ([], [("name", "--- new tools ---"), ("gap", _where(review, shown_by))])
         yield from (line for card in listing for line in _listed(card))
-    compared = (card for card in cards_of(review) if not review.is_listing(card.changes[0]))
-    for impact, cards in groupby(compared, lambda card: card.impact):
+    entries = entries_of(pair for pair in review.changes if not review.is_listing(pair[0]))
+    for impact, group in groupby(entries, lambda entry: entry.impact):
         yield from ([], [(_STYLES.get(impact, "name"), f"--- {impact} ---")])
-        for card in cards:
-            yield from _card(card, _where(review, card.surfaces))
+        for card in (card for entry in group for card in entry.cards):
+            yield from _card(card, impact, _where(review, card.surfaces))
     if notes := summary.notes(review):
         yield from ([], [("name", "--- notes ---")])
     for note, shared_by in notes:
@@ -94,15 +98,11 @@ def _summary(review: Review) -> Iterator[Line]:
         ("name", summary.title(review)),
         ("same", (f" {compared}" if compared else "") + (f": {size}" if size else "")),
     ]
-    names = defaultdict[str, dict[str, None]](dict)
-    changes = [change for change, _ in review.changes if not review.is_listing(change)]
-    for change in changes:
-        names[change.impact][_name(change.tool) if change.tool else f"({change.kind})"] = None
-    for impact, count in count_impacts(change.impact for change in changes).items():
-        listed = summary.shortlist(list(names[impact]), 3)
-        yield [(_STYLES.get(impact, "same"), f"  {impact} {count}"), ("same", f": {listed}")]
-    if writers := summary.new_writers(review):
-        yield [("alarm", f"  {plural(len(writers), 'new tool')} can write")]
+    for impact, names in summary.by_impact(review).items():
+        shown = [name if name in _NOT_TOOLS else _name(name) for name in dict.fromkeys(names)]
+        count = (_STYLES.get(impact, "same"), f"  {impact} {len(names)}")
+        yield [count, ("same", f": {summary.shortlist(shown, 3)}")]
+    yield from ([("alarm", f"  {phrase}")] for phrase in summary.writers(review))
 
 
 def _listings(review: Review) -> dict[tuple[SurfaceReview, ...], list[Card]]:
@@ -121,61 +121,68 @@ def _listed(card: Card) -> Iterator[Line]:
         mark = [("warning", "  (can write)")] if summary.is_new_writer(change) else []
         yield [("name", _name(change.tool)), *mark]
         usual = describe_new_tool(change.new or {}).text
-        yield from ([("same", f"    - {one_line(s)}")] for s in card.sentences if s != usual)
-        yield from _definition(card)
+        for reason in change.assessment.reasons:
+            # That a new tool's text is new goes without saying.
+            if reason.text != usual and not (reason.at and reason.impact == "wording"):
+                yield [("same", f"    - {one_line(reason.text)}")]
+        yield from _definition(edit for edit in edits_of(change) if not edit.is_minor)
 
 
-def _definition(card: Card) -> Iterator[Line]:
+def _definition(edits: Iterable[Edit]) -> Iterator[Line]:
     """All of it is new, so no part is marked as added."""
-    for edit in card.major_edits:
+    for edit in edits:
         if (edit.path, edit.new) not in _IMPLIED:
-            text = reveal(collapse_blanks(edit.new or ""), code_point)
-            yield [("gap", f"    {one_line(edit.path)}: "), ("same", text)]
+            yield [("gap", f"    {one_line(edit.path)}: "), ("same", legible(edit.new or ""))]
 
 
 def _where(review: Review, surfaces: Sequence[SurfaceReview]) -> str:
-    labels = [review.label(each) + " xfailed" * (each.status == "xfailed") for each in surfaces]
+    labels = review.where(surfaces)
     return f"  ({one_line(summary.shortlist(labels, 12))})" if labels else ""
 
 
 def _problem(problem: Problem, where: str) -> Iterator[Line]:
     subject = [("name", f"{_name(problem.tool)} ")] if problem.tool else []
     yield [*subject, ("alarm", one_line(problem.headline)), ("gap", where)]
-    yield from ([("same", f"    {one_line(each)}")] for each in problem.details)
+    yield from ([("same", f"    {one_line(detail)}")] for detail in problem.details)
 
 
-def _card(card: Card, where: str) -> Iterator[Line]:
-    names = [_name(each) for each in card.tools]
+def _card(card: Card, heading: str, where: str) -> Iterator[Line]:
+    names = list(map(_name, card.tools))
     subject = f"{len(names)} tools" if len(names) > 1 else "".join(names)
     yield [("name", subject), ("same", one_line(card.headline)), ("gap", where)]
     if len(names) > 1:
         yield [("same", f"    {', '.join(names)}")]
-    yield from ([("same", f"    - {one_line(each)}")] for each in card.sentences)
-    if (example := card.example) is not None:
-        yield [
-            ("same", "    - This call was valid and is now rejected: "),
-            ("name", one_line(example)),
-        ]
-    yield from _definition(card) if card.kind == "added" else map(_edit, card.major_edits)
+    for point in card.points:
+        for impact, reason in card.sentences(point, heading):
+            tag = [(_STYLES.get(impact, "gap"), f"[{impact}] ")] if impact else []
+            yield [("same", "    - "), *tag, ("same", one_line(reason.text))]
+            if (example := point.example(reason)) is not None:
+                intro = "    - This call was valid and is now rejected: "
+                yield [("same", intro), ("name", one_line(example))]
+        edits = point.major_edits
+        yield from _definition(edits) if card.kind == "added" else map(_edit, edits)
+    if card.links:
+        labels = ", ".join(link.link_label for link in card.links)
+        yield [("same", f"    - {card.link_intro} {labels}.")]
 
 
 def _edit(edit: Edit) -> Line:
-    line = [("same", f"    {one_line(edit.path)}{' (now)' * (edit.form == 'current')}: ")]
+    line = [("same", f"    {one_line(edit.label)}: ")]
     for kind, text in edit.segments():
-        shown = reveal(collapse_blanks(text), code_point)
-        line.append(
-            (
-                kind,
-                f"[-{shown}-]" if kind == "old" else f"{{+{shown}+}}" if kind == "new" else shown,
-            )
-        )
+        if kind == "old" and edit.new is None and len(text) > 2 * _REMOVED_LENGTH:
+            text = f"{text[:_REMOVED_LENGTH]} ... ({len(text) - _REMOVED_LENGTH:,} more characters)"
+        line.append((kind, _BRACKETS.get(kind, "{}").format(legible(text))))
     return line
 
 
 def _note(note: Note, where: str) -> Iterator[Line | str]:
-    yield [("same", note.text), ("gap", where)]
-    if note.tools:
-        yield [("same", f"    {summary.shortlist([_name(each) for each in note.tools], 20)}")]
+    yield [("same", one_line(note.text)), ("gap", where)]
+    rows = note.rows
+    for tools, places in rows[:_NOTE_ROWS]:
+        at = f" at {one_line(summary.shortlist(places, 2))}" if places else ""
+        yield [("same", f"    {summary.shortlist(list(map(_name, tools)), 20)}"), ("gap", at)]
+    if rest := [_name(tool) for tools, _ in rows[_NOTE_ROWS:] for tool in tools]:
+        yield [("same", f"    and {summary.shortlist(rest, 20)}")]
     yield from note.block.splitlines()
 
 

@@ -6,19 +6,26 @@ takes nearly linear time however much was rewritten.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 
 from pytest_tool_surface.core.compare.lists import moved
+from pytest_tool_surface.core.impact.characters import hidden_spans
+from pytest_tool_surface.core.invisible import code_point, decode_tags, reveal
 
 Segment = tuple[str, str]  # A kind ("same", "old", "new" or "gap") and its text.
 _Runs = list[list[int]]  # Where each starts in the old tokens and in the new, and its length.
 
-# A word of a script that uses spaces, with its vowel marks. Any other character stands alone.
+# A word of a script that uses spaces, with its vowel marks, or a run of tag characters. Any other
+# character stands alone. A joiner stays with what it follows, which decides whether it is hidden.
 _TOKEN = re.compile(
-    "[ \t]+|[A-Za-z0-9_\u00c0-\u0dff\u1e00-\u1fff\uac00-\ud7a3\ufb1d-\ufdff\ufe70-\ufefc]+|.",
+    "[ \t]+|[\U000e0000-\U000e007f]+|"
+    "(?:[A-Za-z0-9_\u00c0-\u0dff\u1e00-\u1fff\uac00-\ud7a3\ufb1d-\ufdff\ufe70-\ufefc]+|.)"
+    "[\u200c\u200d\u20e3\ufe0f]*",
     re.DOTALL,
 )
 _LONG_BLANK = re.compile(r"(?<! )(?:(?: *\n){4,}| {40,})")
+_CONTROL = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u2028\u2029]")
 _DEPTH = 3
 _SHORTEST_SHARED = 4  # A shorter passage that two rewritten ones share would only fragment them.
 _CONTEXT = 40
@@ -44,6 +51,33 @@ def word_diff(old: str, new: str) -> list[Segment]:
             old_at, new_at = old_start + length, new_start + length
     segments += [("old", "".join(was[old_at:])), ("new", "".join(now[new_at:]))]
     return [each for each in segments if each[1]]
+
+
+def split_hidden(text: str) -> Iterator[tuple[str, bool]]:
+    """The text in pieces. What the analysis calls hidden is spelled out, and comes with True."""
+    position = 0
+    for start, end in hidden_spans(text):
+        yield text[position:start], False
+        yield (
+            re.sub("[^ -~]", lambda match: code_point(match[0]), decode_tags(text[start:end])),
+            True,
+        )
+        position = end
+    yield text[position:], False
+
+
+def legible(text: str) -> str:
+    """For plain text, in which a tab or a carriage return could also move the cursor."""
+    spelled = "".join(piece for piece, _ in split_hidden(collapse_blanks(text)))
+    return _CONTROL.sub(lambda match: code_point(match[0]), spelled)
+
+
+def spell_blanks(segment: Segment) -> Segment:
+    """A change to nothing but a tab or an unusual space could not be seen otherwise."""
+    kind, text = segment
+    return (
+        (kind, reveal(text, code_point)) if kind in ("old", "new") and text.isspace() else segment
+    )
 
 
 def collapse_blanks(text: str) -> str:

@@ -20,9 +20,8 @@ def reviewed(tmp_path):
 
 def test_the_guide_and_the_review_jobs(reviewed):
     (shown,) = fenced("docs/review.md", "json")
-    assert json.loads(shell("tool-surface diff main --format json", reviewed)[1]) == json.loads(
-        shown
-    )
+    printed = json.loads(shell("tool-surface diff main --format json", reviewed)[1])
+    assert printed["changes"] == [json.loads(shown)]
     _, github, _, gitlab, _ = map(yaml.safe_load, fenced("docs/ci.md", "yaml"))
     variables = "export GITHUB_STEP_SUMMARY=summary.md CI_MERGE_REQUEST_DIFF_BASE_SHA=main"
     for command in (github["jobs"]["review"]["steps"][-1]["run"], *gitlab["review"]["script"]):

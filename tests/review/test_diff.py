@@ -17,6 +17,7 @@ def test_each_changed_tool_is_one_entry(repository):
         a=[LIMITED, {**query, "name": "run_query"}, taking("pay", "Pay.")], b=[LIMITED]
     )
     changes = {each.pop("tool"): each for each in repository.changes()}
+    del changes["find"]["details"]
     assert changes.pop("find") == {
         "manifest": "agent.surface.json",
         "surfaces": ["a", "b"],
@@ -174,9 +175,10 @@ def test_added_removed_and_renamed_surfaces(repository):
     assert [(each["surfaces"], each["tool"], *each["impacts"], each.get("renamedFrom")) for each in repository.changes()] == [
         (["gone"], None, "escalation", None),
         (["gone"], "drop", "breaking", None),
+        (["new"], None, "unknown", None),  # Its source is another file.
+        (["fresh"], "look", "wording", None),
         (["new"], "find", "wording", None),
         (["fresh"], None, "compatible", None),
-        (["fresh"], "look", "compatible", None),
         (["new"], None, "cosmetic", "old"),
     ]  # fmt: skip
 

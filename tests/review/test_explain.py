@@ -33,7 +33,7 @@ def test_the_worst_comes_first_and_a_shared_change_once(project):
         b=[REWORDED],
     )
     text = explain(project)
-    assert text.startswith("2 of 2 surfaces changed: 5 tools, ")
+    assert text.startswith("2 of 2 surfaces changed: 4 tools, ")
     assert text.splitlines()[1:6] == [
         "  escalation 2: new, move",
         "  breaking 1: send",
@@ -91,7 +91,11 @@ def test_a_new_surface_is_listed_apart_from_changes_and_a_long_review_ends_in_it
 )
 def test_the_size_reads_as_a_change_only_if_it_is_one(old, new, text):
     changes = [surface_change("policy-changed", "cosmetic", "It changed.")]
-    surface = SurfaceReview("a.json", "a", "changed", changes, sizes=(Size(*old), Size(*new)))
+    sizes = [
+        Size(frozenset(map(str, range(count))), frozenset([b"x" * length] if length else []))
+        for count, length in (old, new)
+    ]
+    surface = SurfaceReview("a.json", "a", "changed", changes, sizes=sizes)
     assert size(Review([surface])) == text
 
 
@@ -138,7 +142,7 @@ def test_an_edit_to_many_tools_is_shown_once(project):
         "--- wording ---",
         "a: description-changed, other-fields-changed  (a)",
         "--- compatible ---",
-        "4 tools share this change  (a)",
+        "4 tools share change 1  (a)",
     ]
     assert "a, b, c, d" in text and text.count("strict: {+true+}") == 1
 
@@ -216,8 +220,9 @@ def test_invisible_and_control_characters_are_made_visible(project):
     edited = tool(description="Find\u200b one\x1b[2J\r order.\U000e0041\n::error::x")
     project.show(a=[edited, tool("a\nb\u202e"), tool("::error::y")])
     text = explain(project)
-    for code in ("200B", "001B", "000D", "E0041", "202E"):
+    for code in ("200B", "001B", "000D", "202E"):
         assert f"<U+{code}>" in text
+    assert "<hidden text: A>" in text
     assert all(
         line.isprintable() and not line.lstrip().startswith("::") for line in text.splitlines()
     )

@@ -26,7 +26,7 @@ def test_the_worst_is_open_and_the_rest_is_folded():
     )
     shown, _, folded = text.partition("<details>")
     assert re.fullmatch(
-        r"### 1 of 1 surface changed: 1 breaking, 1 wording, 1 compatible; "
+        r"### 1 of 1 surface changed: 1 breaking, 2 wording; "
         r"2 to 3 tools, \d+ to \d+ bytes \(\+\d+\.\d%\)",
         text.splitlines()[0],
     )

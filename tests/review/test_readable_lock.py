@@ -232,7 +232,7 @@ def test_two_agents_that_exchange_a_tool_are_an_escalation(repository):
     repository.project.approve()
     assert repository.impacts() == [
         ("refund", "escalation", "breaking"),
-        ("list", "breaking", "compatible"),
+        ("list", "breaking", "wording"),
     ]
     assert repository.diff("HEAD", "--fail-on=breaking")[0] == 1
 

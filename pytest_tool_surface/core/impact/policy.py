@@ -1,10 +1,10 @@
-"""Changes to what a surface is held to. Any that does not provably tighten it is an escalation."""
+"""Changes to what a surface is held to. None is safe unless it provably tightens the check."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.impact.change import Change
-from pytest_tool_surface.core.impact.model import Assessment, Reason
+from pytest_tool_surface.core.impact.model import Assessment, Reason, verb
 from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.digests import short
 from pytest_tool_surface.core.surface.model import Surface
@@ -12,6 +12,13 @@ from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, TEXT_KE
 from pytest_tool_surface.core.surface.secrets import holds_secret
 
 Settings = dict[str, Any]  # By their dotted keys in a plan. A key that is not set is left out.
+
+
+class Masked(NamedTuple):
+    """A setting that is compared whole, and printed in a form that holds no credential."""
+
+    value: Any
+    shown: str
 
 
 def _is_set(old: Any, new: Any) -> bool:
@@ -54,6 +61,13 @@ _TIGHTENS: Mapping[str, Callable[[Any, Any], bool]] = {
     "rules.readOnly": _is_set,
     "rules.subsetOf": _is_set,
     "rules.deny": _grows,
+    "rules.worksWith": _grows,
+    "rules.maxBytes": _falls,
+    "rules.readOnlyTools": _shrinks,
+    "readOnlyTools": _shrinks,
+    "discover.exclude": _shrinks,
+    "source.exclude": _shrinks,
+    "listed": _is_set,
     "allowExamples": _shrinks,
     "normalize.dedent": _is_unset,
     "normalize.sortLists": _is_unset,
@@ -69,6 +83,12 @@ _TIGHTENS: Mapping[str, Callable[[Any, Any], bool]] = {
     "allowEmpty": _is_unset,
     "approvedText": lambda _, new: new is not None,
     "xfail": _excuses_less,
+}
+_REMOVALS = {
+    "listed": "The surface was removed from the plan.",
+    "source.kind": "The surface no longer has a source, so nothing observes its tools.",
+    "discover.mcpConfig": "The plan no longer discovers a host's servers.",
+    "discover.dsh": "The plan no longer discovers surfaces in harness logs.",
 }
 
 
@@ -106,25 +126,57 @@ def plan_settings(planned: SurfacePlan, commits_text: bool) -> Settings:
 
 def policy_changes(old: Settings, new: Settings, found: tuple[str, ...]) -> Iterator[Change]:
     """At most one change, which has the categories `found`."""
+    return _changes(old, new, found, _policy_reason)
+
+
+def source_changes(old: Settings, new: Settings) -> Iterator[Change]:
+    """At most one change to where a surface is observed. A run has no category for it."""
+    if "folder" not in old or "folder" not in new:  # Without a source, it means nothing.
+        old, new = ({k: v for k, v in side.items() if k != "folder"} for side in (old, new))
+    return _changes(old, new, (), _source_reason)
+
+
+def _changes(
+    old: Settings,
+    new: Settings,
+    found: tuple[str, ...],
+    explain: Callable[[str, Settings, Settings], tuple[str, str]],
+) -> Iterator[Change]:
     keys = [key for key in old | new if old.get(key) != new.get(key)]
     if not keys:
         return
-    reasons = [_reason(key, old, new) for key in keys]
-    was, now = (
-        {
-            key: "(not shown: it holds a credential)" if holds_secret(side[key]) else side[key]
-            for key in keys
-            if key in side
-        }
-        for side in (old, new)
-    )
+    explained = {key: explain(key, old, new) for key in keys}
+    reasons = [Reason(impact, "", text, ((key,),)) for key, (impact, text) in explained.items()]
+    was, now = ({key: _shown(side[key]) for key in keys if key in side} for side in (old, new))
+    for key in was.keys() & now.keys():
+        if was[key] == now[key]:
+            now[key] = f"{now[key]} (changed)"
     yield Change("policy", None, found, Assessment(reasons), was, now, repr((was, now)))
 
 
-def _reason(key: str, old: Settings, new: Settings) -> Reason:
+def _shown(value: Any) -> Any:
+    shown = value.shown if isinstance(value, Masked) else value
+    return "(not shown: it holds a credential)" if holds_secret(shown) else shown
+
+
+def _policy_reason(key: str, old: Settings, new: Settings) -> tuple[str, str]:
     if key.startswith("source.") and "source.kind" not in old:
-        return Reason("compatible", "source", "The lock now records the surface's source.")
+        return "compatible", "The lock now records the surface's source."
     if key in _TIGHTENS and _TIGHTENS[key](old.get(key), new.get(key)):
-        return Reason("compatible", key, f"`{key}` changed, and the check is at least as strict.")
-    verb = "was added" if key not in old else "changed" if key in new else "was removed"
-    return Reason("escalation", key, f"`{key}` {verb}, which may loosen the check.")
+        return "compatible", f"`{key}` changed, and the check is at least as strict."
+    return "escalation", f"`{key}` {verb(key in old, key in new)}, which may loosen the check."
+
+
+def _source_reason(key: str, old: Settings, new: Settings) -> tuple[str, str]:
+    if key.startswith("source.") and "source.kind" not in new:
+        return "escalation", _REMOVALS["source.kind"]
+    if key in _REMOVALS and key not in new:
+        return "escalation", _REMOVALS[key]
+    if key.startswith("source.") and "source.kind" not in old:
+        return "unknown", "The surface now has a source, which may show other tools."
+    if key == "folder":
+        return "unknown", "The plan moved to another folder, so its paths name other files."
+    if key in _TIGHTENS:
+        return _policy_reason(key, old, new)
+    change = verb(key in old, key in new)
+    return "unknown", f"`{key}` {change}, so the check may no longer see the same tools."
