@@ -1,8 +1,10 @@
 """Impacts of the upgrades that real MCP servers have had."""
 
 import json
+import re
 import subprocess
 from itertools import pairwise
+from random import Random
 
 import jsonschema
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from pytest_tool_surface.core.compare.hosts import provider_warnings
 from pytest_tool_surface.core.impact import assess, can_write, find_renames
 from pytest_tool_surface.system.process import child_environment
+from tests.core.impact.test_prose import assert_no_sentence_is_safe
 from tests.heavy.environments import environment
 
 # The servers list their tools without connecting to these addresses.
@@ -71,19 +74,50 @@ def share_of_unknown(results):
     return sum("unknown" in result.impacts for result in results) / len(results)
 
 
-def test_saved_catalogs(shared_data):
+def read(path):
+    return by_name(json.loads(path.read_bytes())["result"]["tools"])
+
+
+def saved_upgrades(folder):
+    """The old and the new tools of each pair of consecutive releases, by the later one's name."""
+
     def release(path):
         server, _, version = path.stem.partition("@")
-        return server, tuple(map(int, version.split(".")))
+        return server, tuple(map(int, re.findall(r"\d+", version)))
 
-    def read(path):
-        return by_name(json.loads(path.read_bytes())["result"]["tools"])
-
-    upgrades = {
-        new.stem: assess_upgrade(read(old), read(new))
-        for old, new in pairwise(sorted((shared_data / "catalogs").glob("*.json"), key=release))
+    return {
+        new.stem: (read(old), read(new))
+        for old, new in pairwise(sorted(folder.glob("*.json"), key=release))
         if release(old)[0] == release(new)[0]
     }
+
+
+def test_few_edits_in_real_releases_are_escalations(shared_data):
+    edits = [
+        assess(old[name], new[name])
+        for old, new in saved_upgrades(shared_data / "releases").values()
+        for name in old.keys() & new.keys()
+        if old[name] != new[name]
+    ]
+    steered = [
+        edit for edit in edits if any("tell the model" in reason.text for reason in edit.reasons)
+    ]
+    assert len(edits) > 300
+    assert len(steered) <= 0.01 * len(edits)
+    assert sum(edit.worst == "escalation" for edit in edits) <= 0.02 * len(edits)
+    assert all(any(reason.at for reason in edit.reasons) for edit in edits)
+
+
+def test_a_sentence_is_never_safe_in_a_real_tool(shared_data):
+    random = Random(0)
+    for path in sorted((shared_data / "releases").glob("*.json")):
+        for tool in read(path).values():
+            assert_no_sentence_is_safe(tool, random, count=4)
+
+
+def test_saved_catalogs(shared_data):
+    saved = saved_upgrades(shared_data / "catalogs")
+    upgrades = {name: assess_upgrade(old, new) for name, (old, new) in saved.items()}
     results = [result for upgrade in upgrades.values() for result in upgrade.values()]
     assert len(results) > 60
     assert share_of_unknown(results) < 0.05

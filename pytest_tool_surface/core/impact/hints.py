@@ -71,8 +71,10 @@ def compare_title(at: tuple[str, ...], old: Tool, new: Tool) -> Reason:
     known = [
         str(title).split() for title in (old.get("title"), _annotations(old).get("title")) if title
     ]
-    if now is None or str(now).split() in known:
+    if now is None:
         impact = "cosmetic"
+    elif str(now).split() in known:
+        impact, text = "cosmetic", f"{text}, and its words are not new"
     elif is_label(str(now), new["name"]):
         impact, text = "cosmetic", f"{text}, and it only repeats the name"
     return Reason(impact, ".".join(at), f"{text}.", (at,))

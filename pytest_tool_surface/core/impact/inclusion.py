@@ -110,8 +110,7 @@ class Inclusion:
         best = min(found, key=_cost)
         if len(related) > peers and any(gap.certain and not gap.is_harmless for gap in best):
             # No single gap tells the story, since a value may fit any of the new alternatives.
-            rule = f"fit one of {len(related)} alternatives"
-            return [Gap("alternatives", source, related, None, rule)]
+            return [Gap("alternatives", source, related, None, "fit one of several alternatives")]
         return best
 
     def _describe(self, shape: Shape) -> str:

@@ -81,7 +81,8 @@ def draft_of(schema: Any) -> int | None:
     uri = schema.get("$schema") if isinstance(schema, dict) else None
     if uri is None:
         return LATEST
-    return DRAFTS.get(str(uri).partition("://")[2].removesuffix("#"))
+    scheme, _, address = str(uri).partition("://")
+    return DRAFTS.get(address.removesuffix("#")) if scheme in ("http", "https") else None
 
 
 def respell(schema: dict[str, Any]) -> dict[str, Any]:

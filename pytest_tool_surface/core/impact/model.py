@@ -120,26 +120,14 @@ def value_at(value: Any, path: Path) -> Any:
 
 
 def locate(reason: Reason, old: Any, new: Any) -> Reason:
-    """The reason, with paths that lead to differences, and not into an added or removed value."""
-    paths = [_shared_part(path, old, new) for path in reason.at]
+    """The reason, with only those of its paths at which the two definitions differ."""
+    paths = dict.fromkeys(reason.at)
     while paths:
-        if at := [path for path in paths if not _is_unchanged(path, old, new)]:
-            return replace(reason, at=tuple(dict.fromkeys(at)))
+        if at := [p for p in paths if not identical(value_at(old, p), value_at(new, p))]:
+            return replace(reason, at=tuple(at))
         # The text stayed where it was, and something around it changed.
-        paths = [path[:-1] for path in paths if len(path) > 1]
+        paths = {path[:-1]: None for path in paths if len(path) > 1}
     return replace(reason, at=())
-
-
-def _shared_part(path: Path, old: Any, new: Any) -> Path:
-    for length, key in enumerate(path, 1):
-        old, new = value_at(old, (key,)), value_at(new, (key,))
-        if type(old) is not type(new) or not isinstance(old, dict | list):
-            return path[:length]
-    return path
-
-
-def _is_unchanged(path: Path, old: Any, new: Any) -> bool:
-    return identical(value_at(old, path), value_at(new, path))
 
 
 def show(value: Any, limit: int = 80) -> str:

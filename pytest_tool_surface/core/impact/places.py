@@ -44,6 +44,7 @@ def pair_places(before: list[Node], after: list[Node], budget: Budget) -> Iterat
             [key for key in one if key[0] == "properties" and key in other]
             for one, other in ((old, new), (new, old))
         )
+        budget.spend(sum(len(node.get("enum", ())) for node in after))
         label, added_at = place.label, place.added_at
         yield place._replace(
             label=label.removeprefix("."),

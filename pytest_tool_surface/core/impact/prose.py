@@ -26,7 +26,7 @@ from pytest_tool_surface.core.impact.places import Place
 
 _IDENTIFIER = re.compile(r"[$@]?[\w.:+-]*(/[\w.+-]+)?|[^A-Za-z]*", re.ASCII)
 _ADDRESS = re.compile("(https?://|data:)[!-~]*")
-_WORD = re.compile("[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
+_WORD = re.compile("[A-Za-z][a-z]+|[A-Z]{2,}(?![a-z])")
 _LETTER = re.compile("[A-Za-z]")
 _PUNCTUATION = re.compile(r"[ _.:/()\[\]-]+")
 _MAX_WORDS, _MAX_LETTERS, _MAX_LENGTH = 5, 40, 100
@@ -154,8 +154,8 @@ def _is_prose(text: Text, root: Any) -> bool:
         return bool(value.strip())
     if keyword == "$schema":
         return keywords.draft_of({keyword: value}) is None
-    if keyword in ("$ref", "ref") and follow(root[text.at[0]], value) is not None:
-        return False  # It is made of keys, which are judged where they stand.
+    if value.startswith("#") and follow(root[text.at[0]], value) is not None:
+        return False  # A reference is made of keys, which are judged where they stand.
     if keyword == "src" and text.at[0] == "icons":
         return not _ADDRESS.fullmatch(value)
     return not (_is_short(value) if keyword == "pattern" else _is_identifier(value))

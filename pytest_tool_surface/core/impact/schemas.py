@@ -6,6 +6,7 @@ schema must fit the old one. Gaps in that direction are breaks. Gaps in the othe
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 from pytest_tool_surface.core.impact.alternatives import Shapes
@@ -13,8 +14,16 @@ from pytest_tool_surface.core.impact.budget import Budget, Undecidable, Work
 from pytest_tool_surface.core.impact.examples import find_example
 from pytest_tool_surface.core.impact.gaps import Gap
 from pytest_tool_surface.core.impact.inclusion import Inclusion
-from pytest_tool_surface.core.impact.model import Example, Reason, place, subject
-from pytest_tool_surface.core.impact.nodes import NOTHING, Document
+from pytest_tool_surface.core.impact.model import (
+    MISSING,
+    Example,
+    Path,
+    Reason,
+    place,
+    subject,
+    value_at,
+)
+from pytest_tool_surface.core.impact.nodes import NOTHING, Document, Node, Reference
 from pytest_tool_surface.core.impact.notes import compare_notes
 from pytest_tool_surface.core.impact.places import Place, pair_places
 
@@ -43,34 +52,38 @@ def compare_schemas(
         side = field.removesuffix("Schema")
         text = f"The {side} schema changed and could not be compared in full, because {cause}."
         return [*reasons, Reason("unknown", field, text, at)], places
-    for gap, impact, text in gaps:
+    for gap, impact, text, paths in gaps:
         proof: Example = None
         if impact == "breaking" and not is_output:
-            proof = partial(find_example, old, new, gap, work.examples)
+            proof = partial(find_example, before, after, gap, work.examples)
         elif impact == "unknown" and not is_output and gap.kind not in ("format", "untyped"):
             # Where the rules alone cannot tell, an example can. jsonschema does not check formats.
-            proof = find_example(old, new, gap, work.impacts)
+            proof = find_example(before, after, gap, work.impacts)
             impact = "unknown" if proof is None else "breaking"
         end = ", and the effect is not known." if impact == "unknown" else "."
         path = place(_path(gap), is_output)
-        reasons.append(Reason(impact, path, text[0].upper() + text[1:] + end, gap.paths(), proof))
+        reasons.append(Reason(impact, path, text[0].upper() + text[1:] + end, paths, proof))
     return reasons, places
 
 
 def _gaps(
     old: Document, new: Document, is_output: bool, budget: Budget
-) -> Iterator[tuple[Gap, str, str]]:
-    """Each gap that is worth a reason, with its impact and its sentence."""
+) -> Iterator[tuple[Gap, str, str, tuple[Path, ...]]]:
+    """Each gap that is worth a reason, with its impact, its sentence and its paths."""
     if old.root == new.root:
         return
     inclusion = Inclusion(Shapes(budget))
+    lost = inclusion.gaps(old.root, new.root, is_output)
+    gained = inclusion.gaps(new.root, old.root, is_output)
+    removed = {_path(gap) for gap in lost if gap.kind == "declared"}
+    # That a removed member's rules went with it needs no reason of its own.
+    gained = [gap for gap in gained if gap.name is not None or _path(gap) not in removed]
     reported = set[tuple[str, str]]()
     # The direction that can break comes first. The other often finds the same difference again.
     for from_old in (not is_output, is_output):
-        source, target = (old, new) if from_old else (new, old)
         earlier = frozenset(reported)
-        for gap in inclusion.gaps(source.root, target.root, is_output):
-            budget.spend(len(gap.source.nodes))
+        for gap in lost if from_old else gained:
+            budget.spend(len(gap.source.nodes) + len(gap.targets))
             if not (from_old or is_output) and _is_untyped(gap):
                 gap = gap._replace(kind="untyped")
             path, impact = _path(gap), _impact(gap, from_old, is_output)
@@ -78,7 +91,28 @@ def _gaps(
             reported.add(topic)
             is_repeat = topic in earlier and gap.kind not in ("values", "alternative")
             if not is_repeat or impact == "breaking":
-                yield gap, impact, _sentence(gap, subject(path, is_output), from_old, is_output)
+                text = _sentence(gap, subject(path, is_output), from_old, is_output)
+                yield gap, impact, text, (*gap.paths(), *_definitions(gap, old, new, budget))
+
+
+def _definitions(gap: Gap, old: Document, new: Document, budget: Budget) -> Iterator[Path]:
+    """The definitions that came or went with a member, or with an alternative."""
+    pending: list[Any] = list(gap.source.nodes[-1:]) if gap.kind == "alternative" else []
+    for one, other in permutations((gap.source, *gap.targets[:1]), 2):
+        if gap.name in one.declared and gap.name not in other.declared:
+            pending += one.member(gap.name)
+    seen = set[int]()
+    for held in pending:
+        budget.spend()
+        if isinstance(held, Reference):
+            pending.append(held.node)
+        elif isinstance(held, dict | list) and id(held) not in seen:
+            seen.add(id(held))
+            if isinstance(held, Node) and held.name:
+                if all(value_at(side.schema, held.at[1:]) is not MISSING for side in (old, new)):
+                    continue
+                yield held.at
+            pending += held.values() if isinstance(held, dict) else held
 
 
 def _is_untyped(gap: Gap) -> bool:

@@ -29,7 +29,7 @@ class Validator:
         guarded = {keyword: self._guard(keyword, check) for keyword, check in checks.items()}
         extend: Callable[..., Any] = jsonschema.validators.extend
         self._create = partial(extend(stock, guarded), registry=referencing.Registry())
-        self._schema = _prepare(schema, budget)
+        self._schema = _prepare(schema)
 
     def errors(self, value: Any) -> list[tuple[Path, str | None]] | None:
         """Where the value fails and by which keyword, also within alternatives.
@@ -60,9 +60,9 @@ class Validator:
             yield ValidationError("The pattern does not match.")
 
 
-def _prepare(schema: Any, budget: Budget) -> Any:
+def _prepare(schema: Any) -> Any:
     """A copy in standard spelling that gives jsonschema no way around the guards."""
-    copy = json.loads(json.dumps({} if schema is None else schema))
+    copy = json.loads(json.dumps(schema))
     for subschema in list(keywords.subschemas(copy)):
         respelled = keywords.respell(subschema)
         subschema.clear()
@@ -77,5 +77,4 @@ def _prepare(schema: Any, budget: Budget) -> Any:
             pending += value.values()
         elif isinstance(value, list):
             pending += value
-    budget.spend(len(pending))
     return copy

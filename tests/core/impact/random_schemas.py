@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import json
 
 import jsonschema
 
@@ -176,12 +177,15 @@ class Generator:
 
 
 def validator(schema):
+    """With the flag, Python reads these patterns as ECMA-262 does."""
+    schema = json.loads(json.dumps(schema).replace('"pattern": "', '"pattern": "(?a)'))
     return jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)(schema)
 
 
 def sends_only_declared_members(root, value):
     """Whether the value fits an alternative without members that this alternative leaves out."""
     check = validator(root)
+    root = check.schema
 
     def conforms(schemas, value, is_root=False):
         for parts in _alternatives(root, schemas):
