@@ -6,7 +6,6 @@ from collections.abc import Hashable, Sequence
 import pytest
 
 from pytest_tool_surface.core.compare.categories import APPROVABLE, listing
-from pytest_tool_surface.core.compare.hosts import surface_warnings
 from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.engine.results import Capture, Decision, Result
@@ -17,6 +16,7 @@ from pytest_tool_surface.plugin.reporter import REPORTER
 from pytest_tool_surface.plugin.run import Run
 from pytest_tool_surface.review import terminal
 from pytest_tool_surface.review.cards import card_of
+from pytest_tool_surface.review.surfaces import host_notes
 
 # The engine may still accept a broken rule, if the change that is approved removes the rule.
 _WORTH_ASKING = {*APPROVABLE, "rule-violated"}
@@ -82,10 +82,10 @@ class InteractiveReview:
         writer.line()
         writer.sep("-", f"{manifest}::{result.surface_id}", bold=True)
         writer.line(listing(result.verdict.categories))
-        for warning in (
-            surface_warnings(result.diff.new, result.diff.old) if result.diff.new else ()
-        ):
-            writer.line(f"warning: {warning.message}", yellow=True)
+        notes = host_notes(result.diff.old, result.diff.new)
+        warnings = (note._replace(text=f"warning: {note.text}") for note in notes)
+        lines = terminal.render_notes(warnings, writer.fullwidth)
+        writer.write(terminal.as_text(lines, writer.hasmarkup, sys.stdout.encoding))
 
     def _ask_whole(self, result: Result, changes: Sequence[Change]) -> bool:
         self._show(changes)

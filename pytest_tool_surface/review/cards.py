@@ -11,6 +11,7 @@ from pytest_tool_surface.review.points import Point, points_of, rank, worst_firs
 
 _SHARED_BY = 3  # The number of tools from which a point that they all have gets its own card.
 _MINOR_SHARED_BY = 2
+_SHORT_EDIT = 80  # Characters.
 _KINDS = ("surface", "policy", "removed", "renamed", "changed", "added")  # Within one impact.
 _ESCALATIONS = {
     "annotations.destructiveHint": "became destructive",
@@ -164,60 +165,80 @@ def _number_links(cards: Sequence[Card]) -> None:
 
 
 def _take_shared(cards: Mapping[Change, Card], surfaces: _Surfaces) -> Iterator[Card]:
-    """Move the points that enough tools have to shared cards, one for each set of tools."""
-    alike = defaultdict[Hashable, dict[Change, Point]](dict)
-    for change, card in cards.items():
-        if change.kind == "changed":
-            card.points = _split_unclaimed(card.points)
-            for point in card.points:
-                alike[_likeness(change, point)].setdefault(change, point)
+    """Move what enough tools have to shared cards, one for each set of tools."""
+    edited = {change: card for change, card in cards.items() if change.kind == "changed"}
     by_owners = defaultdict[tuple[Change, ...], list[Point]](list)
-    moved = set[Point]()
-    for points in alike.values():
-        least = _MINOR_SHARED_BY if next(iter(points.values())).is_minor else _SHARED_BY
-        if len({change.tool for change in points}) >= least:
-            by_owners[tuple(points)].append(_merge(points))
-            moved.update(points.values())
-    for card in cards.values():
-        card.points = _join_unclaimed([point for point in card.points if point not in moved])
+    # Whole points first. A point that differs between tools may still have an edit in common.
+    for whole in (True, False):
+        parts = {
+            change: [
+                part
+                for point in card.points
+                for part in ([point] if whole and point.reasons else _split(point))
+            ]
+            for change, card in edited.items()
+        }
+        alike = defaultdict[Hashable, dict[Change, Point]](dict)
+        for change, points in parts.items():
+            for point in points:
+                alike[_likeness(change, point)].setdefault(change, point)
+        moved = set[Point]()
+        for owned in alike.values():
+            least = _MINOR_SHARED_BY if next(iter(owned.values())).is_minor else _SHARED_BY
+            if len({change.tool for change in owned}) >= least:
+                by_owners[tuple(owned)].append(_merge(owned))
+                moved.update(owned.values())
+        for change, card in edited.items():
+            card.points = _join(point for point in parts[change] if point not in moved)
     for owners, merged in by_owners.items():
-        shared = Card(owners, _surfaces_of(owners, surfaces), _join_unclaimed(merged))
+        shared = Card(owners, _surfaces_of(owners, surfaces), _join(merged))
         for change in owners:
             cards[change].links = [*cards[change].links, shared]
         yield shared
 
 
-def _split_unclaimed(points: Sequence[Point]) -> list[Point]:
-    """With no reason to hold them together, edits are shared one by one."""
-    return [
-        part
-        for point in points
-        for part in ([point] if point.reasons else [replace(point, edits=[e]) for e in point.edits])
+def _split(point: Point) -> list[Point]:
+    """Each part keeps the reasons. A reason's short edits are easier to read together."""
+    apart = [
+        edit
+        for edit in point.major_edits
+        if not point.reasons or len(edit.old or "") + len(edit.new or "") > _SHORT_EDIT
     ]
+    if point.is_minor or not apart:
+        return [point]
+    parts = [replace(point, edits=[edit]) for edit in apart]
+    rest = replace(point, edits=[edit for edit in point.edits if edit not in apart])
+    if rest.major_edits:
+        return [*parts, rest]
+    return [replace(point, edits=[apart[0], *rest.edits]), *parts[1:]]
 
 
-def _join_unclaimed(points: Sequence[Point]) -> list[Point]:
-    claimed = sorted((point for point in points if point.reasons), key=rank)
-    edits = [edit for point in points if not point.reasons for edit in point.edits]
-    return [*claimed, Point((), edits)] if edits else claimed
+def _join(parts: Iterable[Point]) -> list[Point]:
+    joined: dict[Hashable, Point] = {}
+    for part in parts:
+        key = tuple(part.reasons), part.is_minor
+        known = joined.get(key)
+        joined[key] = replace(known, edits=[*known.edits, *part.edits]) if known else part
+    return sorted(joined.values(), key=rank)
 
 
 def _likeness(change: Change, point: Point) -> Hashable:
     """Equal for points that can be printed as one. An edit is never shared without its reason."""
-    if point.is_minor and point.reasons:
+    if point.is_minor:
         return point.reasons[0].impact, point.gist, change.lacks_text and change.categories
-    return tuple((reason.impact, reason.text) for reason in point.reasons), tuple(point.edits)
+    return tuple((reason.impact, reason.text) for reason in point.reasons), tuple(point.major_edits)
 
 
 def _merge(points: Mapping[Change, Point]) -> Point:
     change, first = next(iter(points.items()))
-    if not (first.is_minor and first.reasons):
-        return replace(first, example_tool=change.tool or "")
     edits = [
         edit._replace(path=f"{owner.tool}: {edit.path}")
         for owner, point in points.items()
         for edit in point.edits
+        if first.is_minor or edit.is_minor
     ]
+    if not first.is_minor:
+        return replace(first, edits=[*first.major_edits, *edits], example_tool=change.tool or "")
     reasons = worst_first(reason for point in points.values() for reason in point.reasons)
     return Point(
         reasons, edits, True, "There is no text to compare." if change.lacks_text else first.gist

@@ -117,8 +117,8 @@ def _is_about_order(reason: Reason) -> bool:
 
 
 def _weigh(point: Point) -> Point:
-    """Only a cosmetic reason may leave all of its edits out, however small they are."""
-    if point.major_edits or not point.edits:
+    """An edit is left out only if its reason is cosmetic, or has another edit to show."""
+    if not point.edits or (point.reasons and point.major_edits):
         return point
     if point.reasons and point.reasons[0].impact == "cosmetic":
         return replace(point, is_minor=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_tool_surface.core.compare.diff import compare
-from pytest_tool_surface.core.compare.hosts import SurfaceWarning, surface_warnings
+from pytest_tool_surface.core.compare.hosts import surface_warnings
 from pytest_tool_surface.core.formats.definitions import can_be_written
 from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.impact.change import Change, surface_change
@@ -19,19 +19,21 @@ _SAME_SURFACE = 0.5  # The share of their tool names that two versions of a surf
 def surface_review(
     key: Key, status: Status, old: Surface | None, new: Surface | None, changes: Sequence[Change]
 ) -> SurfaceReview:
-    warnings = surface_warnings(new, old) if new else []
     return SurfaceReview(
         *key,
         status,
         changes,
-        notes=list(map(_note, warnings)),
+        notes=host_notes(old, new),
         tools=[entry.label for entry in new.tools] if new else (),
         sizes=(_size(old), _size(new)),
     )
 
 
-def _note(warning: SurfaceWarning) -> Note:
-    return Note(f"{warning.message} {warning.fix}".strip(), places=warning.places)
+def host_notes(old: Surface | None, new: Surface | None) -> list[Note]:
+    return [
+        Note(f"{warning.message} {warning.fix}".strip(), places=warning.places)
+        for warning in (surface_warnings(new, old) if new else ())
+    ]
 
 
 def _size(surface: Surface | None) -> Size:

@@ -53,6 +53,10 @@ def render_cards(cards: Iterable[Card], width: int) -> Iterator[Line]:
             yield from _wrap(line, width, _GUTTER)
 
 
+def render_notes(notes: Iterable[Note], width: int) -> Iterator[Line]:
+    return _fitted((line for note in notes for line in _note(note, "")), width)
+
+
 def quoted(text: str, width: int) -> Iterator[Line]:
     plain = mask_credentials(text).replace("\r\n", "\n").replace("\t", "    ").rstrip()
     return _wrap([("gap", "| "), ("same", reveal(plain, code_point))], width, "| ")

@@ -9,6 +9,7 @@ from pytest_tool_surface.cli import main
 from pytest_tool_surface.system.process import shell_line
 from tests.builders import tool
 from tests.review.support import FIND, READ_ONLY, REWORDED, SEND, taking
+from tests.sources.web import scripted_server
 
 SERVER = """
 import json, sys
@@ -110,6 +111,17 @@ def test_a_saved_list_and_a_server_command(project, capsys):
         ("find", ["wording"])
     ]
     assert "hunter2" not in output and set(project.path.iterdir()) == before
+
+
+def test_two_urls(capsys):
+    def serving(*tools):
+        return scripted_server({"tools/list": lambda h: h.send(h.result({"tools": tools}))})
+
+    with serving(FIND) as old, serving(FIND, SEND) as new:
+        arguments = ["--from", old.url, "--to", f"{new.url}?team=hunter2", "--fail-on=escalation"]
+        assert main(["diff", *arguments]) == 1
+    output = capsys.readouterr().out
+    assert "send is new\n" in output and old.url in output and "hunter2" not in output
 
 
 def test_a_server_that_fails_is_named_with_what_it_said(project, capsys):

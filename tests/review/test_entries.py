@@ -80,6 +80,15 @@ def test_an_edit_that_no_reason_claims_is_shown_and_shared():
         assert output.count("inputSchema.additionalProperties") == 1
 
 
+def test_a_long_edit_is_shared_although_its_reason_has_others_too():
+    tenant = {"type": "string", "description": "The tenant whose orders are meant. " * 3}
+    old = [taking(name, required=[name], **{name: {}}) for name in "abc"]
+    new = [taking(name, required=[name, "id"], **{name: {}}, id=tenant) for name in "abc"]
+    for output in as_prose(review_of(old, new)):
+        assert output.count("inputSchema.properties.id") == 1
+        assert all(f'"{name}"' in output for name in "abc")
+
+
 def test_a_tool_that_changed_in_two_ways_has_one_entry(project):
     project.lock(a=[FIND, SEND], b=[FIND])
     project.show(a=[REWORDED], b=[taking(required="n", n={})])
@@ -108,6 +117,7 @@ def test_no_entry_is_empty(old, new, names):
     review = review_of(tools(old), tools(new))
     entries = re.split(r"(?m)^(?=\S)", as_text(review).partition("---\n")[2])
     entries = [entry for entry in entries if entry and not entry.startswith("---")]
+    assert len(entries) == 1 or "OBJECT" in str(old)
     assert entries and all("\n    - " in entry for entry in entries)
     for point in json.loads(json_report.render(review))["changes"][0]["details"]:
         if any(reason["impact"] != "cosmetic" for reason in point["reasons"]):
