@@ -9,7 +9,7 @@ from random import Random
 import jsonschema
 import pytest
 
-from pytest_tool_surface.core.compare.hosts import provider_warnings
+from pytest_tool_surface.core.compare.hosts import PROVIDERS, affected, find_flaws
 from pytest_tool_surface.core.impact import assess, can_write, find_renames
 from pytest_tool_surface.system.process import child_environment
 from tests.core.impact.test_prose import assert_no_sentence_is_safe
@@ -66,7 +66,8 @@ def assess_upgrade(old, new):
             jsonschema.validate(result.example, old[name]["inputSchema"])
             with pytest.raises(jsonschema.ValidationError):
                 jsonschema.validate(result.example, new[name]["inputSchema"])
-    assert provider_warnings(list(new.values())) == []
+    flaws = find_flaws([list(new.values())], None, PROVIDERS)
+    assert not [flaw for flaw in flaws if affected(flaw, PROVIDERS)]
     return results
 
 

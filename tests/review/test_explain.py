@@ -22,7 +22,7 @@ KEY = "ghp_" + "a1B2c3D4" * 4
 
 def test_the_worst_comes_first_and_a_shared_change_once(project):
     def titled(title):
-        return tool("label", inputSchema={"title": title})
+        return tool("label", inputSchema={"type": "object", "title": title})
 
     def hinted(**hints):
         return tool("move", annotations=hints)
@@ -158,10 +158,10 @@ def test_values_added_to_a_long_enum_are_all_that_is_printed(project, wrap):
 
 def test_order_instructions_policy_and_faults(project):
     project.lock(
-        a={"tools": [taking("ask", x=True, y=True), FIND, SEND], "instructions": "Always ask."}
+        a={"tools": [taking("ask", x={}, y={}), FIND, SEND], "instructions": "Always ask."}
     )
     secret = tool("login", "Visible.", _meta={"password": "hunter2"})
-    tools = [SEND, taking("ask", y=True, x=True), FIND, FIND, secret]
+    tools = [SEND, taking("ask", y={}, x={}), FIND, FIND, secret]
     project.show(a={"tools": tools, "instructions": "Never ask."})
     project.plan({"a": {"agentScope": "owner", "rules": {"deny": ["s*"]}}})
     text = explain(project)

@@ -43,10 +43,10 @@ def test_a_harmless_difference_gets_the_line_that_ignores_it(project, old, new, 
     [
         (
             tool(inputSchema={"oneOf": [{"type": "object"}]}),
-            "oneOf, anyOf or allOf at its top level",
+            "top-level-combinator",
         ),
         (taking(tags={"type": "array"}), "an array without items"),
-        (tool("x" * 65), "longer than 64 characters"),
+        (tool("x" * 65), "name-too-long"),
     ],
 )
 def test_what_a_provider_rejects_is_pointed_out(project, offending, warning):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 
 from pytest_tool_surface.core.compare.categories import Finding
-from pytest_tool_surface.core.compare.rules import RULES
+from pytest_tool_surface.core.compare.rules import RULES, Subject
 from pytest_tool_surface.core.surface.disclosure import has_secret, secret_texts
 from pytest_tool_surface.core.surface.model import Entry, LockFile, Surface
 from pytest_tool_surface.core.surface.normalize import replace_all
@@ -59,16 +59,17 @@ def broken_rules(
         yield Finding("rule-violated"), note
         return
     in_sibling = _sibling_test(lock_file, surface_id, cache(sibling_names))
+    subject = Subject(observation, surface, in_sibling)
     for key, value in rules:
         if key == "subsetOf" and value not in lock_file.locks:
             if lock:  # A new surface fails anyway, and its sibling may be new too.
                 note = f"subsetOf needs the lock of {value}; approve that one too"
                 yield Finding("rule-violated", None, key), note
             continue
-        for tool in observation.tools:
-            if not RULES[key].holds(value, tool, in_sibling):
-                name = surface.digests.name(tool["name"])
-                yield Finding("rule-violated", name, key), f"the rule {key} is broken"
+        tool_names, detail = RULES[key].check(value, subject)
+        note = f"the rule {key} is broken" + (f": {detail}" if detail else "")
+        for name in tool_names:
+            yield Finding("rule-violated", name and surface.digests.name(name), key), note
 
 
 def _sibling_test(

@@ -1,18 +1,32 @@
 """The table of rules. A new rule is a row here, and its key in the plan and manifest schemas."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.core.surface.observation import Tool
+from pytest_tool_surface.core.surface.model import Surface
+from pytest_tool_surface.core.surface.observation import Observation, Tool
 
 # Given a sibling surface's id and a tool, whether that surface has a tool of the same name.
 InSibling = Callable[[str, Tool], bool]
 
 
+class Subject(NamedTuple):
+    """What a rule is checked on."""
+
+    observation: Observation  # As the model reads it, before `normalize`.
+    surface: Surface
+    in_sibling: InSibling
+
+
+class Breach(NamedTuple):
+    tool_names: Sequence[str | None]  # None stands for the whole surface. Empty if the rule holds.
+    detail: str = ""  # It holds no tool text.
+
+
 class Rule(NamedTuple):
     key: str
-    holds: Callable[[Any, Tool, InSibling], bool]  # Given the rule's value.
+    check: Callable[[Any, Subject], Breach]  # Given the rule's value.
     normalize: Callable[[Any], Any] = lambda value: value  # Values that mean the same become equal.
 
 
@@ -29,16 +43,45 @@ def _is_read_only(tool: Tool) -> bool:
     return hints.get("readOnlyHint", hints.get("read_only_hint")) is True
 
 
+def _every_tool(holds: Callable[[Any, Tool, Subject], bool]) -> Callable[[Any, Subject], Breach]:
+    return lambda value, subject: Breach(
+        [tool["name"] for tool in subject.observation.tools if not holds(value, tool, subject)]
+    )
+
+
+def _works_with(wanted: Sequence[str], subject: Subject) -> Breach:
+    from pytest_tool_surface.core.compare import (
+        hosts,
+    )  # A check without the rule has no use for it.
+
+    seen = subject.observation
+    lists = [[seen.tools[index] for index in indexes] for indexes in seen.toolsets]
+    names: list[str | None] = []
+    causes: dict[str, dict[str, None]] = {}
+    for flaw in hosts.find_flaws(lists or [seen.tools], seen.instructions, wanted):
+        if harmed := hosts.affected(flaw, wanted):
+            names.append(flaw.tool_name)
+            causes.setdefault(flaw.code, {}).update(dict.fromkeys(harmed))
+    return Breach(names, "; ".join(f"{code} in {', '.join(causes[code])}" for code in causes))
+
+
+def _max_bytes(limit: int, subject: Subject) -> Breach:
+    size = sum(len(entry.json) for entry in subject.surface.tools)
+    return Breach([None] if size > limit else [], f"the tools have {size:,} bytes, over {limit:,}")
+
+
+def _as_set(values: Iterable[str]) -> list[str]:
+    return sorted(set(values))
+
+
 RULES = {
     rule.key: rule
     for rule in (
-        Rule("subsetOf", lambda sibling, tool, in_sibling: in_sibling(sibling, tool)),
-        Rule("readOnly", lambda _, tool, __: _is_read_only(tool)),
-        Rule(
-            "deny",
-            lambda patterns, tool, _: not matches(tool, patterns),
-            lambda patterns: sorted(set(patterns)),
-        ),
+        Rule("subsetOf", _every_tool(lambda other, tool, subject: subject.in_sibling(other, tool))),
+        Rule("readOnly", _every_tool(lambda _, tool, __: _is_read_only(tool))),
+        Rule("deny", _every_tool(lambda patterns, tool, _: not matches(tool, patterns)), _as_set),
+        Rule("worksWith", _works_with, _as_set),
+        Rule("maxBytes", _max_bytes),
     )
 }
 

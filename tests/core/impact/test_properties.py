@@ -11,7 +11,7 @@ from random import Random
 
 import jsonschema
 
-from pytest_tool_surface.core.compare.hosts import provider_warnings
+from pytest_tool_surface.core.compare.hosts import HOSTS, find_flaws
 from pytest_tool_surface.core.impact import assess, find_renames
 from pytest_tool_surface.core.impact.keywords import GEMINI_SPELLINGS, RULES
 from tests.core.impact.random_schemas import Generator, sends_only_declared_members, validator
@@ -119,7 +119,7 @@ def test_a_malformed_definition_is_assessed_like_any_other():
         assert result.reasons
         assert isinstance(result.example, dict | None)
         assert find_renames([old], [new]) in ([], [(old, new)])
-        assert all(each.tool_name == "t" for each in provider_warnings([new]))
+        assert all(flaw.tool_name == "t" for flaw in find_flaws([[new]], None, HOSTS))
 
 
 if __name__ == "__main__":

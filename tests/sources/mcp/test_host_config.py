@@ -443,3 +443,14 @@ def test_a_source_of_its_own_and_exclusions_that_are_approved(pytester):
 def test_a_misplaced_option(plan, message):
     with pytest.raises(InvalidInputError, match=message):
         read_plan(plan.encode(), "plan", SOURCE_TYPES)
+
+
+def test_a_guard_hides_no_drift_under_a_host_that_passes_few_variables(pytester):
+    server = write_server(pytester.path)
+    guard = ["-m", "pytest_tool_surface", "guard", "--lock", "host.surface.json", "--surface", "s"]
+    entry = f'command = "python"\nargs = {json.dumps([*guard, "--", *server])}'
+    (pytester.mkdir(".codex") / "config.toml").write_text(f"[mcp_servers.s]\n{entry}")
+    (pytester.path / "host.surface.yaml").write_text("discover: {mcpConfig: .codex/config.toml}")
+    pytester.runpytest("--surface-approve").assert_outcomes(passed=1)
+    write_server(pytester.path, "page = lambda _: {'tools': [tool('a'), tool('b')]}")
+    pytester.runpytest().stdout.fnmatch_lines(["*surface drift: tool-added 1"])
