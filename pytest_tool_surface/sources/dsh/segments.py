@@ -1,10 +1,12 @@
 """Log segments: the requests that share one start of the harness and one set of dimensions.
 
 A tool seen in any request of a segment counts. A request that shows only some of the tools, as one
-does after a reset, changes neither the tools, their order nor the presentation.
+does after a reset, changes neither the tools, their order nor the presentation. A request that
+redefines a tool begins a new segment, so that the new definition can be reviewed and approved.
 """
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.surface.observation import RUN_CODE, Observation, Tool
@@ -21,6 +23,9 @@ def segments_of(requests: Iterable[Request], *, is_subagent: bool) -> Iterator[O
         if segment is not None and not segment.continues_with(request):
             yield segment.observation(is_subagent)
             segment = None
+        elif segment is not None and segment.is_redefined_by(request):
+            yield segment.observation(is_subagent)
+            segment = _Segment(request, segment.first_names)
         segment = segment or _Segment(request)
         segment.add(request)
     if segment is not None:
@@ -28,13 +33,13 @@ def segments_of(requests: Iterable[Request], *, is_subagent: bool) -> Iterator[O
 
 
 class _Segment:
-    def __init__(self, first: Request) -> None:
+    def __init__(self, first: Request, first_names: set[str] | None = None) -> None:
+        """`first_names` outlasts a redefinition, which must not hide that a tool came and went."""
         self._last = first._replace(tools=[], prompt="")
         self._began_at = first.time
         self._union = ToolUnion()
         self._declarations = Declarations()
-        self._was_unstable = False
-        self._first_names = _names(first.tools)
+        self.first_names = _names(first.tools) if first_names is None else first_names
         self._current = first  # The latest request that was not a reset.
 
     def continues_with(self, request: Request) -> bool:
@@ -50,8 +55,18 @@ class _Segment:
         held, shown = _names(self._union.tools), _names(request.tools)
         return shown <= held or held <= shown or _presentation(shown) == _presentation(held)
 
+    def is_redefined_by(self, request: Request) -> bool:
+        if self._repeats(request):
+            return False
+        union, declarations = ToolUnion(), copy(self._declarations)
+        union.add(self._union.tools)
+        union.add(request.tools)
+        if RUN_CODE in _names(request.tools):
+            declarations.add(request.prompt)
+        return union.unstable or (declarations.has_block and declarations.unstable)
+
     def add(self, request: Request) -> None:
-        if request.tools is not self._last.tools or request.prompt != self._last.prompt:
+        if not self._repeats(request):
             before = self._extent()
             self._add_tools(request.tools)
             if not _is_reset(request, self._current):
@@ -67,7 +82,7 @@ class _Segment:
         last, tools = self._last, self._union.tools
         presentation = _presentation(_names(tools))
         _, instructions, unstable = self._extent()
-        lasting = self._first_names | _names(self._current.tools)
+        lasting = self.first_names | _names(self._current.tools)
         return Observation(
             tools=tuple(tools),
             instructions=instructions,
@@ -78,15 +93,16 @@ class _Segment:
             transient_tools=tuple(tool["name"] for tool in tools if tool["name"] not in lasting),
         )
 
+    def _repeats(self, request: Request) -> bool:
+        return request.tools is self._last.tools and request.prompt == self._last.prompt
+
     def _extent(self) -> tuple[int, str | None, bool]:
-        """How many tools, which instructions, and whether something had two definitions."""
-        unstable = self._was_unstable or self._union.unstable or self._declarations.unstable
-        return len(self._union.tools), self._declarations.text, unstable
+        """How many tools, which instructions, and whether a prompt with no block changed."""
+        return len(self._union.tools), self._declarations.text, self._declarations.unstable
 
     def _add_tools(self, tools: list[Tool]) -> None:
         if _holds_in_order(tools, self._union.tools):
             # Every earlier request showed a part of this list, so this list sets the order.
-            self._was_unstable |= self._union.unstable
             self._union = ToolUnion()
         self._union.add(tools)
         if len(self._union.tools) > MAX_TOOLS:

@@ -105,16 +105,18 @@ def test_approving_again_after_an_equal_session_changes_no_byte(pytester, sessio
     assert (pytester.path / "agent.surface.json").read_bytes() == lock
 
 
-def test_an_unstable_segment_fails_until_a_newer_one_is_approved(pytester, sessions):
+def test_a_tool_that_is_reworded_in_a_conversation_fails_until_it_is_approved(pytester, sessions):
     log = Log().request(tools("read"))
     log.write(sessions)
     approve(pytester)
     log.request([tool("read", "Reworded.")]).write(sessions)
-    assert "unstable-observation" in failures(pytester)[ROOT]
-    pytester.runpytest("--surface-approve").assert_outcomes(failed=1)
-    log.restart().request().write(sessions)
+    assert "description-changed 1" in failures(pytester)[ROOT]
     approve(pytester)
+    log.request().write(sessions)
     assert failures(pytester) == {}
+    log.request([tool("read", "For one request.")]).request([tool("read", "Reworded.")])
+    log.write(sessions)
+    assert "description-changed 1" in failures(pytester)[ROOT]
 
 
 def test_a_tool_that_came_and_went_is_approved_only_by_name(pytester, sessions):
@@ -167,12 +169,13 @@ def test_a_recording_is_verified_where_the_logs_are_not(pytester, sessions, caps
     assert "tool-added" in capsys.readouterr().out
 
 
-def test_an_unstable_segment_is_not_recorded_as_a_stable_one(pytester, sessions):
+def test_a_recording_keeps_a_rewording_that_was_undone(pytester, sessions):
     Log().request(tools("read")).write(sessions)
     approve(pytester)
-    later(1).request(tools("read")).request([tool("read", "Reworded.")]).write(sessions, "two")
-    assert main(RECORD) == 2
-    assert not (pytester.path / "seen.json").exists()
+    log = later(1).request(tools("read")).request([tool("read", "Reworded.")])
+    log.request(tools("read")).write(sessions, "two")
+    main(RECORD)
+    assert main(VERIFY) == 1
 
 
 def test_workers_agree_and_read_the_folder_once_while_logs_grow(pytester, sessions):

@@ -83,10 +83,29 @@ def test_a_tool_that_came_and_went_is_named_unless_a_reset_hides_it(observe, req
 @pytest.mark.parametrize(
     "other", [tool("a", "Reworded.", x={}, y={}), tool("a", y={}, x={})], ids=["text", "order"]
 )
-def test_two_definitions_make_only_their_own_segment_unstable(observe, other):
+def test_a_redefinition_begins_a_segment(observe, other):
     first = tool("a", x={}, y={})
     log = Log().request([first]).request([other]).request([first, tool("b")])
-    assert shown(observe(log.restart().request())) == ["a b!", "a b"]
+    assert shown(observe(log)) == ["a", "a", "a b"]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        declarations(read="New."),
+        READ.replace("    path: string;\n", ""),
+        READ.replace("  /** Does it. */\n", ""),
+    ],
+)
+def test_a_changed_declaration_begins_a_segment(observe, block):
+    log = Log().request(RUN_CODE, code_prompt(READ)).request(RUN_CODE, code_prompt(block))
+    assert blocks(observe(log)) == [(READ, False), (block, False)]
+
+
+def test_a_redefinition_does_not_hide_that_a_tool_came_and_went(observe):
+    reworded = tool("a", "Reworded.")
+    log = Log().request(tools("a")).request([reworded, tool("drop")]).request([reworded])
+    assert observe(log)[-1].transient_tools == ("drop",)
 
 
 @pytest.mark.parametrize("version", [0, 4])
@@ -179,9 +198,6 @@ def test_a_partial_request_does_not_change_the_presentation(observe, requests, e
         ([code_prompt(READ, "```ts\nexample\n```")], (READ, False)),
         ([code_prompt(READ), code_prompt(READ_WRITE), code_prompt(READ)], (READ_WRITE, False)),
         ([code_prompt(READ_WRITE), code_prompt(declarations("write"))], (READ_WRITE, False)),
-        ([code_prompt(READ), code_prompt(declarations(read="New."))], (READ, True)),
-        ([code_prompt(READ), code_prompt(READ.replace("    path: string;\n", ""))], (READ, True)),
-        ([code_prompt(READ), code_prompt(READ.replace("  /** Does it. */\n", ""))], (READ, True)),
         ([code_prompt(READ_WRITE, code_prompt(READ))], (READ + READ_WRITE, False)),
         ([code_prompt("class Tools: ...\n", language="python")], ("class Tools: ...\n", False)),
         (["Tools in a new layout."], ("Tools in a new layout.", False)),
