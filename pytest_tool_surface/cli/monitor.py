@@ -36,7 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
             own = merge(own, {"event_source": {"type": "log_tail", "folder": folder}})
         server = module.Server(own, home, port=arguments.port, saved=saved_path(file))
     print(f"The monitor is at {server.url} (Ctrl-C stops it)", flush=True)
+    if arguments.demo:
+        print("The session is simulated, and begins when you open the page.", flush=True)
     if server.has_saved_changes:
         print("Settings saved on the page apply; 'Reset to defaults' removes them.", flush=True)
-    server.run(play_demo=arguments.demo)
+    server.run(with_demo=arguments.demo)
     return 0

@@ -16,9 +16,10 @@ from starlette.routing import Route
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor import blocks, views
+from pytest_tool_surface.monitor.demo import Demo
 from pytest_tool_surface.monitor.follow import Follower
 from pytest_tool_surface.monitor.interventions import LEVELS
-from pytest_tool_surface.monitor.live import Monitor, Row, concerns
+from pytest_tool_surface.monitor.live import Monitor, NotFoundError, Row, concerns
 from pytest_tool_surface.monitor.page import render_page
 from pytest_tool_surface.monitor.protection import as_endpoint, read_body
 from pytest_tool_surface.monitor.saved import save_changes
@@ -40,6 +41,7 @@ class Api:
         self, monitor: Monitor, follower: Follower, saved: Path | None, *, by_hand: bool
     ) -> None:
         self.stopping = False
+        self.demo: Demo | None = None
         self.saved_settings_ignored = False
         self._saved = saved
         self._monitor, self._follower, self._by_hand = monitor, follower, by_hand
@@ -65,6 +67,7 @@ class Api:
             ("GET POST", "/api/intervention", self._intervention),
             ("GET", "/api/config", self._config),
             ("GET PUT POST", "/api/config/changes", self._changes),
+            ("POST", "/api/demo", self._play_demo),
             ("POST", "/api/shutdown", self._shutdown),
         ]
         return [Route(path, as_endpoint(run), methods=verbs.split()) for verbs, path, run in table]
@@ -97,6 +100,7 @@ class Api:
             "events": self._recent(request, session.name if session else None),
             "unreadable": self._follower.problems(),
             "savedSettingsIgnored": self.saved_settings_ignored,
+            "demo": self.demo and self.demo.state,
         }
 
     async def _sessions(self, _: Request) -> list[Row]:
@@ -209,6 +213,12 @@ class Api:
         if self._saved:
             save_changes(self._saved, self._monitor.changes)
             self.saved_settings_ignored = False
+
+    async def _play_demo(self, _: Request) -> Row:
+        if self.demo is None:
+            raise NotFoundError("this monitor was not started with --demo")
+        self.demo.play()
+        return {"ok": True}
 
     async def _shutdown(self, _: Request) -> Row:
         self.stopping = True

@@ -34,11 +34,28 @@ _REACT = (
 _STORY = ((_SPEC, 14), (_MIXED, 12), (_REACT, 6), (_SPEC, 18), (_REACT, 42))
 
 
-def play(monitor: Monitor) -> Iterator[None]:
-    """Push one block at each step."""
-    for texts, count in _STORY:
-        for text in islice(cycle(texts), count):
-            monitor.push(NAME, text, None, None)
-            for record in monitor.find(NAME).unanswered():
-                record["status"] = "replayed"  # There is no agent to carry it out.
-            yield
+class Demo:
+    """It waits to be played, so that nobody misses the beginning."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.state = "waiting"
+        self._monitor = monitor
+        self._texts: Iterator[str] = iter(())
+
+    def play(self) -> None:
+        """From the beginning, also if it has been played before."""
+        if NAME in self._monitor.sessions:
+            self._monitor.forget(NAME, "replayed")
+        self._texts = (text for texts, count in _STORY for text in islice(cycle(texts), count))
+        self.state = "playing"
+        self.advance()
+
+    def advance(self) -> None:
+        if self.state != "playing":
+            return
+        if (text := next(self._texts, None)) is None:
+            self.state = "ended"
+            return
+        self._monitor.push(NAME, text, None, None)
+        for record in self._monitor.find(NAME).unanswered():
+            record["status"] = "replayed"  # There is no agent to carry it out.

@@ -68,15 +68,20 @@ class Engine:
         self._lexicon = lexicon
         self._scorer = Scorer(lexicon)
 
-    def feed(self, block: Block, settings: Settings) -> EngineStep | None:
-        """None for a block whose sequence does not increase: it was seen before."""
+    def feed(
+        self, block: Block, settings: Settings, *, awaits_reset: bool = False
+    ) -> EngineStep | None:
+        """None for a block whose sequence does not increase: it was seen before.
+
+        With `awaits_reset` the block is only measured, because the last reset has yet to be tried.
+        """
         sequence = (self.sequence or 0) + 1 if block.sequence is None else block.sequence
         if self.sequence is not None and sequence <= self.sequence:
             return None
         now = self.timestamp + _ASSUMED_GAP_MS if block.timestamp is None else block.timestamp
         self.sequence, self.timestamp = sequence, now
         reading = self._scorer.add(block.counts, settings)
-        decision = self.escalation.decide(reading, now, settings)
+        decision = self.escalation.decide(reading, now, settings, awaits_reset=awaits_reset)
         if decision.signal and decision.signal.level == "L2":
             self._scorer = Scorer(self._lexicon)
         markers = self._lexicon.markers(block.counts)

@@ -40,16 +40,19 @@ class Escalation:
         self._hints = 0
         self._sent_at: dict[str, float] = {}
 
-    def decide(self, reading: Reading, now: float, settings: Settings) -> EscalationOutcome:
+    def decide(
+        self, reading: Reading, now: float, settings: Settings, *, awaits_reset: bool
+    ) -> EscalationOutcome:
         intervention = settings["intervention"]
         hits = [rule for rule in settings["threshold"]["trigger"] if _hit(rule, reading, settings)]
         matched = [trigger["type"] for trigger in hits]
         if not intervention["enabled"] or self._recovered(reading, settings["threshold"]):
             self.clear()
             return EscalationOutcome(matched)
-        if not hits or (
-            intervention["await_baseline"] and not _has_evidence(reading, intervention)
-        ):
+        awaits_evidence = intervention["await_baseline"] and not _has_evidence(
+            reading, intervention
+        )
+        if not hits or awaits_evidence or awaits_reset:
             return EscalationOutcome(matched)
 
         cause = next((trigger for trigger in hits if _is_critical(trigger)), hits[0])

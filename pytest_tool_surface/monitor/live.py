@@ -63,7 +63,7 @@ class Monitor:
         """Part of a longer text, which may begin or end in the middle of a word."""
         session = self.open(name, PUSHED)
         cutter = session.stream or Cutter()
-        session.stream = None if last else cutter
+        session.stream, session.is_streamed = None if last else cutter, True
         for text in cutter.feed(chunk, last=last):
             self.push(name, text, None, timestamp)
         session.guards.reasoning(self.clock(), midway=not last)
@@ -84,10 +84,14 @@ class Monitor:
             session.has_log = True
             self._feed(session, block)
 
+    def forget(self, name: str, reason: str) -> None:
+        del self.sessions[name]
+        self.emit("session_end", name, reason=reason)
+
     def forget_logged(self, name: str) -> None:
         """Drop what was read from a log that has gone, or that will be read again."""
         if name in self.sessions and self.sessions[name].source == FOLLOWED:
-            self._evict(name, "log_closed")
+            self.forget(name, "log_closed")
 
     def open(self, name: str, source: str, began: float | None = None) -> LiveSession:
         session = self.sessions.pop(name, None)
@@ -95,7 +99,7 @@ class Monitor:
         # causes no intervention now.
         if session is None or (session.source, source) == (FOLLOWED, PUSHED):
             while len(self.sessions) >= self.settings["sessions"]["max"]:
-                self._evict(next(iter(self.sessions)), "too_many")
+                self.forget(next(iter(self.sessions)), "too_many")
             began = self.clock() if began is None else began
             self.sessions[name] = session = LiveSession(
                 name, source, self.lexicon, self.clock(), began
@@ -129,6 +133,8 @@ class Monitor:
                 "this session is only followed from its log, so a reset cannot reach its agent; "
                 "run 'tool-surface install dsh --monitor' to connect the harness",
             )
+        if pending := session.pending_reset():  # One request can only be reset once.
+            return {key: pending[key] for key in pending if key not in ("status", "ackedAt")}
         moment = session.clock(self.clock())
         return self._send(session, session.engine.reset(moment, self.settings), moment)
 
@@ -168,7 +174,7 @@ class Monitor:
         for name, session in list(self.sessions.items()):
             idle = now - session.active_at > self.settings["sessions"]["idle_ms"]
             if idle and not session.has_log:
-                self._evict(name, "idle")
+                self.forget(name, "idle")
             else:
                 self._alert(name, session.guards.tick(now, self.settings["guards"]["cot"]))
 
@@ -197,7 +203,10 @@ class Monitor:
         settings = (
             self.settings if session.deliverable else with_interventions(self.settings, False)
         )
-        if step := session.engine.feed(block, settings):
+        # Streamed reasoning belongs to a request that was sent before the pending reset. A caller
+        # that pushes whole blocks may never acknowledge anything.
+        awaits_reset = session.is_streamed and session.pending_reset() is not None
+        if step := session.engine.feed(block, settings, awaits_reset=awaits_reset):
             session.record(step, self.clock())
             self._report(step, block.length, phase_before)
             if step.decision.signal:
@@ -242,7 +251,7 @@ class Monitor:
         }
         session.interventions.append(sent | {"status": "sent", "ackedAt": None})
         session.levels[signal.level] += 1
-        self.emit("intervention_triggered", **sent)
+        self.emit("intervention_triggered", session.name, **sent)
         return sent
 
     def _alert(self, name: str, alerts: list[Alert]) -> None:
@@ -250,10 +259,6 @@ class Monitor:
             self.emit("guard_triggered", name, **alert._asdict())
             session = self.sessions[name]
             session.alerts.append({**self.recent[-1], "sequence": session.engine.sequence or 0})
-
-    def _evict(self, name: str, reason: str) -> None:
-        del self.sessions[name]
-        self.emit("session_end", name, reason=reason)
 
 
 def concerns(row: Row, name: str | None) -> bool:

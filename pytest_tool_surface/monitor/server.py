@@ -15,8 +15,8 @@ from starlette.applications import Starlette
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.engine import clock
-from pytest_tool_surface.monitor import demo
 from pytest_tool_surface.monitor.api import Api
+from pytest_tool_surface.monitor.demo import SECONDS_PER_BLOCK, Demo
 from pytest_tool_surface.monitor.follow import Follower
 from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.protection import no_route
@@ -96,15 +96,17 @@ class Server:
             self._monitor.configure(with_interventions({}, False))
             self._api.saved_settings_ignored = True
 
-    def run(self, *, play_demo: bool = False) -> None:
+    def run(self, *, with_demo: bool = False) -> None:
         """Serve until `stop`, a request to shut down, or a signal."""
+        if with_demo:
+            self._api.demo = Demo(self._monitor)
         with self._opened:
-            asyncio.run(self._serve(play_demo))
+            asyncio.run(self._serve())
 
     def stop(self) -> None:
         self._api.stopping = True
 
-    async def _serve(self, play_demo: bool) -> None:
+    async def _serve(self) -> None:
         app = Starlette(
             routes=self._api.routes(), exception_handlers={404: no_route, 405: no_route}
         )
@@ -119,8 +121,8 @@ class Server:
         )
         web = uvicorn.Server(config)
         tasks = [asyncio.create_task(self._tick(web)), asyncio.create_task(self._follow())]
-        if play_demo:
-            tasks.append(asyncio.create_task(self._play_demo()))
+        if self._api.demo:
+            tasks.append(asyncio.create_task(_advance(self._api.demo)))
         try:
             await web.serve([self._socket])
         finally:
@@ -133,14 +135,16 @@ class Server:
             await asyncio.sleep(_TICK_SECONDS)
         self._api.stopping = web.should_exit = True
 
-    async def _play_demo(self) -> None:
-        for _ in demo.play(self._monitor):
-            await asyncio.sleep(demo.SECONDS_PER_BLOCK)
-
     async def _follow(self) -> None:
         while True:
             await self._follower.poll()
             await asyncio.sleep(self._monitor.settings["event_source"]["poll_interval_ms"] / 1000)
+
+
+async def _advance(demo: Demo) -> None:
+    while True:
+        await asyncio.sleep(SECONDS_PER_BLOCK)
+        demo.advance()
 
 
 def _close(events: EventLog) -> None:

@@ -25,6 +25,7 @@ class LiveSession:
         self.events: deque[dict[str, Any]] = deque(maxlen=MAX_EVENTS)
         self.engine, self.guards = Engine(lexicon), Guards(lexicon)
         self.stream: Cutter | None = None  # While reasoning arrives in chunks.
+        self.is_streamed = False  # Whether it ever has.
         self.active_at = self._stepped_at = now
         self._started_at = began
         self.interventions: deque[dict[str, Any]] = deque(maxlen=_LISTED)
@@ -56,6 +57,9 @@ class LiveSession:
 
     def unanswered(self) -> list[dict[str, Any]]:
         return [record for record in self.interventions if record["status"] == "sent"]
+
+    def pending_reset(self) -> dict[str, Any] | None:
+        return next((record for record in self.unanswered() if record["level"] == "L2"), None)
 
     def summary(self) -> dict[str, Any]:
         reading = self._last.reading if self._last else None

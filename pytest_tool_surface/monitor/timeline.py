@@ -18,7 +18,9 @@ def describe(summary: Summary, settings: Settings, columns: int, *, plain: bool)
     last, reading = summary.last, summary.last.reading
     dropped = f", {summary.dropped:,} dropped for a stale sequence" if summary.dropped else ""
     ratio = "no ratio" if reading.ratio is None else f"ratio {reading.ratio:.2f}"
-    ending = f"{reading.band}, {ratio}, phase {last.phase}"
+    # With interventions off the phase never moves, and "healthy" would read as a verdict.
+    phase = f", phase {last.phase}" if settings["intervention"]["enabled"] else ""
+    ending = f"{reading.band}, {ratio}{phase}"
     if reading.mean is None:
         needed = settings["threshold"]["baseline_min_samples"]
         ending += f" ({reading.samples} of the {needed} blocks that a band needs)"

@@ -67,6 +67,7 @@ def rules(settings: Settings) -> dict[str, Any]:
     threshold, intervention = settings["threshold"], settings["intervention"]
     return {
         "bands": settings["bands"],
+        "windowSize": settings["window"]["size"],
         "thresholds": {key: value for key, value in threshold.items() if key != "trigger"},
         "triggers": threshold["trigger"],
         "cooldowns": intervention["cooldowns"],

@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from pytest_tool_surface.cli import main
+from pytest_tool_surface.monitor import demo
 from tests.heavy.harness_web import chromium
 from tests.monitor.support import MIXED, ON, REACT, SPEC, TRACES, serving, write_blocks, write_log
+from tests.waiting import eventually
 
 MARKUP = "</script><img src=x onerror=alert(1)> {0} $& a/b#c?d"
 
@@ -50,6 +52,7 @@ def test_the_curve_moves_on_a_push_and_the_switch_decides_on_interventions(page,
     expect(page.locator("#gauge .value")).to_have_text("0.86")
     assert float(end.get_attribute("cy")) < low - page.locator("#curve").bounding_box()["y"] - 100
     expect(page.locator("#curve .mark")).to_have_count(0)
+    expect(page.locator("#demo")).to_be_hidden()
 
     switch = page.get_by_role("switch")
     expect(switch).not_to_be_checked()
@@ -64,6 +67,33 @@ def test_the_curve_moves_on_a_push_and_the_switch_decides_on_interventions(page,
 
     page.locator("#curve").press("ArrowLeft")
     expect(page.locator("#tip")).to_contain_text("Block 31")
+    api.post("reset", {"sessionId": "task"})
+    api.push("task", [REACT])
+    expect(page.locator("#gauge .value")).to_have_text("1.00")
+    expect(page.locator(".healthy:visible")).to_have_count(0)
+    expect(page.locator("#tip")).not_to_contain_text("healthy")
+
+
+def test_the_demo_waits_for_the_page_says_what_it_is_and_plays_again(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_tool_surface.monitor.server.SECONDS_PER_BLOCK", 0.03)
+    with serving(tmp_path, demo.SETTINGS, with_demo=True) as api:
+        assert api.get("sessions") == []
+        page.goto(api.url)
+        expect(page.locator("#status")).to_have_text("simulated")
+        expect(page.locator("#demo")).to_contain_text("The simulation has ended")
+        for term in (
+            "A block is",
+            "the last 20 blocks",
+            "Markers are",
+            "The baseline is",
+            "The phase says",
+        ):
+            expect(page.get_by_text(term)).to_be_visible()
+        began = api.get("sessions/demo")["startedAt"]
+        page.get_by_role("button", name="Play from the start").click()
+        eventually(lambda: api.get("sessions/demo")["startedAt"] > began)
+        page.get_by_role("button", name="Settings").click()
+        expect(page.locator("#settings-note")).to_contain_text("The demo does not save them")
 
 
 def test_settings_are_applied_refused_and_reset(page, api):

@@ -108,9 +108,9 @@ class Client:
 
 
 @contextmanager
-def serving(home, own=None, *, port=0, by_hand=True, saved=None):
+def serving(home, own=None, *, port=0, by_hand=True, saved=None, **run_options):
     server = Server(own or {}, home, port=port, by_hand=by_hand, saved=saved)
-    thread = threading.Thread(target=server.run, daemon=True)
+    thread = threading.Thread(target=server.run, kwargs=run_options, daemon=True)
     thread.start()
     try:
         yield Client(int(server.url.rpartition(":")[2]))

@@ -144,10 +144,40 @@ def test_a_quiet_session_keeps_its_events_beside_a_busy_one():
 
 def test_the_demo_goes_through_all_three_levels_and_recovers_on_the_way():
     monitor = Timed(demo.SETTINGS)
-    phases = [monitor.find(demo.NAME).summary()["phase"] for _ in demo.play(monitor)]
+    story, phases = demo.Demo(monitor), []
+    story.advance()
+    assert (story.state, monitor.sessions) == ("waiting", {})
+    story.play()
+    while story.state == "playing":
+        story.advance()
+        phases.append(monitor.find(demo.NAME).summary()["phase"])
     session = monitor.find(demo.NAME)
     assert set(session.levels) == {"L1", "L2", "L3"} and not session.unanswered()
     assert "healthy" in phases[phases.index("critical") :] and phases[-1] == "restart"
+    story.play()
+    assert monitor.counts() == {demo.NAME: 1} and not monitor.find(demo.NAME).levels
+
+
+def test_a_session_s_events_hold_no_other_session_s_interventions():
+    monitor = Timed()
+    for name in "ab":
+        monitor.push(name, SPEC, None, None)
+    monitor.reset("a")
+    assert {row["sessionId"] for row in monitor.events("b")} == {"b"}
+    assert monitor.events("a")[-1]["type"] == "intervention_triggered"
+
+
+def test_resets_before_one_request_count_as_one():
+    monitor = Timed({"intervention": {"enabled": True, "cooldowns": {"L2_ms": 0}}})
+    monitor.push("s", SPEC, None, None)
+    first, session = monitor.reset("s"), monitor.find("s")
+    assert monitor.reset("s") == first
+    for _ in range(40):
+        monitor.stream("s", REACT, None, last=True)
+    assert (session.levels, session.engine.escalation.resets) == ({"L2": 1}, 1)
+    monitor.acknowledge("s", "L2", first["id"], done=True)
+    monitor.stream("s", REACT, None, last=True)
+    assert session.levels == {"L2": 2}
 
 
 def following(folder, sessions=None, **source):

@@ -226,6 +226,8 @@ def test_interventions_that_were_turned_off_stay_off_when_the_command_restarts(t
 
 def test_the_demo_needs_no_files_and_leaves_none(tmp_path):
     with running(tmp_path, "--demo") as api:
+        assert (api.get("overview")["demo"], api.get("sessions")) == ("waiting", [])
+        api.post("demo")
         eventually(lambda: any(each["blockCount"] > 1 for each in api.get("sessions")))
         assert api.port != 9301 and not api.get("pending")["chosen"]
     assert list(tmp_path.iterdir()) == []

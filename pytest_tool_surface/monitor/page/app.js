@@ -14,6 +14,7 @@ const pointsShown = () => (['60', '5000'].includes(choices.get('points')) ? choi
 
 let overview
 let online = true
+let cause // Why the monitor is not running, if the harness knows.
 let failure
 let firstShown // The full view stays on the session that it showed first, until another is chosen.
 
@@ -37,7 +38,11 @@ function showFrame() {
   for (const element of document.querySelectorAll('[data-say]')) write(element, element.dataset.say)
   for (const element of document.querySelectorAll('[data-label]')) element.setAttribute('aria-label', say(element.dataset.label))
   for (const button of $('ranges').children) button.setAttribute('aria-pressed', button.dataset.points === pointsShown())
-  const [status, tone] = REPLAYED ? ['replay', 'unknown'] : online ? ['live', 'spec'] : ['offline', 'react']
+  const demo = overview?.demo
+  $('demo').hidden = !demo || !online
+  if (demo) write($('demo').firstChild, demo === 'ended' ? 'demoEnded' : 'demoPlaying')
+  write($('settings-note'), demo ? 'demoSettingsNote' : 'settingsNote')
+  const [status, tone] = REPLAYED ? ['replay', 'unknown'] : !online ? ['offline', 'react'] : demo ? ['simulated', 'level'] : ['live', 'spec']
   $('status').className = `chip ${tone}`
   write($('status'), status)
   write($('view'), isBar() ? 'expand' : 'compact')
@@ -57,6 +62,7 @@ function show() {
   const { sessions = [], unreadable = [], savedSettingsIgnored } = overview ?? {}
   const problems = [
     failure && explain(failure),
+    !online && cause && (snapshot || embedded() === 'settings') && `${say('offlineTitle')}: ${cause}`,
     savedSettingsIgnored && say('savedIgnored'),
     ...(embedded() ? [] : unreadable.slice(0, 3).map((text) => say('unreadable', text))),
   ].filter(Boolean).join('\n')
@@ -65,7 +71,7 @@ function show() {
   if (embedded() === 'settings') return overview && !$('settings').open && openSettings().catch(() => {})
   if (isBar()) return overview && showBar({ ...overview, snapshot })
 
-  const pending = online && (!overview || (!snapshot && sessions.some(({ sessionId }) => sessionId === wanted)))
+  const pending = online && (!overview || overview.demo === 'waiting' || (!snapshot && sessions.some(({ sessionId }) => sessionId === wanted)))
   const missing = !snapshot && !pending && Boolean(wanted || embedded() || !overview)
   $('layout').classList.toggle('single', Boolean(embedded()) || sessions.length < (REPLAYED ? 2 : 1))
   $('empty').hidden = Boolean(snapshot) || pending || missing
@@ -73,7 +79,7 @@ function show() {
   document.querySelector('main').hidden = !snapshot
   showSessions(embedded() ? [] : sessions, snapshot?.sessionId, (name) => choose('session', name))
   if (snapshot) showSession(overview, Boolean(REPLAYED))
-  else if (!online) showMissing(say('offlineTitle'), say('offlineText'))
+  else if (!online) showMissing(say('offlineTitle'), say(cause ? 'offlineCause' : 'offlineText'), cause)
   else if (!embedded()) showMissing(say('goneTitle', wanted), say('gone'))
   else if (wanted) showMissing(say('waitingTitle'), say('waiting'))
   else showMissing(say('noConversationTitle'), say('noConversation'))
@@ -94,20 +100,22 @@ async function refresh() {
   if (refreshing) return
   refreshing = true
   const sessionId = wantedSession()
-  const before = JSON.stringify([overview, online])
+  const before = JSON.stringify([overview, online, cause])
   try {
     overview = REPLAYED ? replayedOverview() : await call(`overview?${new URLSearchParams({ sessionId, limit: 120, history: pointsShown() })}`)
     online = true
     if (!isBar()) firstShown ??= overview.selected
-  } catch {
+    if (overview.demo === 'waiting' && !document.hidden) await call('demo', 'POST')
+  } catch (error) {
     online = false
+    cause = error.problem
   }
   setTimeout(() => {
     refreshing = false
     if (again) refresh()
   }, REFRESH_GAP_MS)
   // The panel polls, and an idle one should not keep the harness's page busy with drawing.
-  if (embedded() !== 'panel' || JSON.stringify([overview, online]) !== before) show()
+  if (embedded() !== 'panel' || JSON.stringify([overview, online, cause]) !== before) show()
 }
 
 const acting = (action) => async () => {
@@ -134,6 +142,7 @@ $('switch').onclick = acting(async () => {
   await call('intervention', 'POST', { enabled: !overview.interventionsEnabled })
   if ($('settings').open) showChanges(await call('config/changes'))
 })
+$('demo').lastChild.onclick = acting(() => call('demo', 'POST'))
 $('open-settings').onclick = acting(openSettings)
 $('reset').onclick = () => {
   const sessionId = overview.selected

@@ -132,7 +132,7 @@ function drawCurve(snapshot, bands, { phased, complete }) {
     if ($('tip').hidden) return
     const index = nearest()
     cursor.append(svg('line', { class: 'cursor', x1: x(index), x2: x(index), y1: top, y2: bottom }))
-    showTip(history[index], marks.filter((mark) => mark.index === index), x(index), width)
+    showTip(history[index], marks.filter((mark) => mark.index === index), x(index), width, phased)
   }
   curve.onpointermove = (event) => point(event.clientX - curve.getBoundingClientRect().left)
   curve.onpointerleave = curve.onblur = () => point(undefined)
@@ -143,11 +143,11 @@ function drawCurve(snapshot, bands, { phased, complete }) {
   point(pointer)
 }
 
-function showTip({ sequence, band, ratio, normalizedScore, phase }, marks, x, width) {
+function showTip({ sequence, band, ratio, normalizedScore, phase }, marks, x, width, phased) {
   const tip = $('tip')
   tip.replaceChildren(
     html('div', 'row', html('b', '', say('block', whole(sequence))), chip(band, `${say(band)} ${twoPlaces(ratio)}`)),
-    html('div', 'quiet', `${say('scoreIs', whole(normalizedScore))} · ${say('phaseIs', say(phase))}`),
+    html('div', 'quiet', say('scoreIs', whole(normalizedScore)), phased ? ` · ${say('phaseIs', say(phase))}` : ''),
     ...marks.map(({ level, guard }) => html('div', '', level ? `${level} ${say(level)}` : say(guard))),
   )
   tip.style.left = `${Math.max(0, x > width / 2 ? x - tip.offsetWidth - 12 : x + 12)}px`

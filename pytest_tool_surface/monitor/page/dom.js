@@ -28,7 +28,7 @@ function table(headings, rows) {
 async function call(path, method = 'GET', body = undefined) {
   const response = await fetch(`api/${path}`, { method, body: JSON.stringify(body) })
   const answer = await response.json()
-  if (!response.ok) throw Object.assign(new Error(answer.error), { code: answer.code })
+  if (!response.ok) throw Object.assign(new Error(answer.error), { code: answer.code, problem: answer.problem })
   return answer
 }
 

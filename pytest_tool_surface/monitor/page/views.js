@@ -32,7 +32,8 @@ function showBar({ snapshot, bands }) {
   drawBarCurve(snapshot?.history ?? [], bands)
 }
 
-function showMissing(title, text) {
+function showMissing(title, text, cause) {
+  Object.assign($('missing').querySelector('pre'), { textContent: cause ?? '', hidden: !cause })
   $('missing').querySelector('h2').textContent = title
   $('missing').querySelector('p').textContent = text
 }
@@ -47,14 +48,14 @@ function showSession(overview, replayed) {
   $('facts').textContent = [
     blockCount(snapshot.blockCount),
     snapshot.dropped && say('dropped', whole(snapshot.dropped)),
-    !replayed && !embedded() && say(snapshot.source),
+    !replayed && !embedded() && say(overview.demo ? 'simulated' : snapshot.source),
     waiting && say('waitsForRequest', waiting.level),
   ].filter(Boolean).join(' · ')
   const followed = snapshot.deliverable === false
   $('undeliverable').hidden = !followed
-  $('reset').hidden = followed
+  $('reset').hidden = followed || Boolean(overview.demo)
   // With interventions off the phase never moves, and "healthy" would read as a verdict.
-  const phased = (overview.interventionsEnabled && !followed) || snapshot.history.some(({ phase }) => phase !== 'healthy')
+  const phased = overview.interventionsEnabled && !followed
   $('phase').hidden = !phased
 
   drawGauge(latest?.ratio, band, bands)
@@ -63,7 +64,8 @@ function showSession(overview, replayed) {
   const why = baseline.mean === null ? say('noBaseline', baseline.samples, needed) : say('noMarkers')
   $('verdict').replaceChildren(chip(band), band === 'unknown' ? why : say(`${band}Meaning`))
   drawCurve(snapshot, bands, { phased, complete: replayed || snapshot.history.length === snapshot.blockCount })
-  $('legend').textContent = say('legend')
+  $('ratio-meaning').textContent = say('ratioMeaning', overview.windowSize)
+  $('legend').textContent = [say('blockMeaning'), say('legend', thresholds.baseline_min_samples), phased && say('phaseMeaning')].filter(Boolean).join(' ')
   showMarkers(snapshot.window)
   showScore(snapshot)
   showBands(snapshot)

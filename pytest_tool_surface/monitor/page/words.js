@@ -14,6 +14,13 @@ const WORDS = {
   live: ['live', '实时'],
   offline: ['offline, retrying', '已断开，正在重连'],
   replay: ['replay', '回放'],
+  simulated: ['simulated', '模拟'],
+  demoPlaying: [
+    'This is a simulation: the reasoning is made up, and no model or agent is running.',
+    '这是一次模拟：推理内容是虚构的，没有任何模型或智能体在运行。',
+  ],
+  demoEnded: ['The simulation has ended. Its reasoning was made up.', '模拟已结束。其中的推理内容是虚构的。'],
+  playAgain: ['Play from the start', '从头播放'],
   interventions: ['Interventions', '干预'],
   on: ['on', '开'],
   off: ['off', '关'],
@@ -62,11 +69,15 @@ const WORDS = {
   waiting: ['The curve appears as soon as the model reasons.', '模型开始推理后就会显示曲线。'],
   offlineTitle: ['The monitor is not running', '监视器未运行'],
   offlineText: ['The agent is not affected. This view reconnects by itself.', '智能体不受影响。此视图会自动重连。'],
+  offlineCause: [
+    'The agent is not affected. The monitor starts by itself once this is fixed.',
+    '智能体不受影响。问题解决后，监视器会自动启动。',
+  ],
 
   ratio: ['Persona ratio', '措辞比例'],
   ratioMeaning: [
-    'The share of “let me” among the markers in the window.',
-    '窗口内的标记词中，“let me / 让我”所占的比例。',
+    'The share of “let me” among the markers (the words counted) in the window, which is the last {0} blocks.',
+    '在窗口（最近 {0} 个块）内的标记词（被计数的词）中，“let me / 让我”所占的比例。',
   ],
   spec: ['spec', '规划'],
   mixed: ['mixed', '混合'],
@@ -87,9 +98,25 @@ const WORDS = {
   curve: ['Ratio, block by block', '比例随块的变化'],
   range: ['Blocks shown', '显示的块数'],
   all: ['All', '全部'],
+  blockMeaning: [
+    'A block is one piece of reasoning, about 1,000 characters in the harness.',
+    '一个块是一段推理，在 Harness 中约为 1,000 个字符。',
+  ],
+  phaseMeaning: [
+    'The phase says how far interventions have gone: healthy, warning (L1), critical (L2) or restart advised (L3).',
+    '阶段表示干预进行到哪一步：正常、警告（L1）、严重（L2）或建议重启（L3）。',
+  ],
+  markersMeaning: [
+    'Markers are the words that set the ratio: “we” and “let’s” are positive, and “let me” is negative.',
+    '标记词是决定比例的词：“we / 我们”为正向，“let me / 让我”为负向。',
+  ],
+  baselineMeaning: [
+    'The baseline is this session’s usual score: the mean and spread of its recent blocks.',
+    '基线是此会话的通常得分，即最近各块得分的均值与波动。',
+  ],
   legend: [
-    'Dotted: no baseline yet. L1 is a hint, L2 a reset, L3 advice to restart; ! is an alert.',
-    '虚线：尚无基线。L1 为提示，L2 为重置，L3 为重启建议，! 为告警。',
+    'Dotted: no baseline yet, which takes {0} blocks. L1 is a hint, L2 a reset, L3 advice to restart; ! is an alert.',
+    '虚线：尚无基线（需要 {0} 个块）。L1 为提示，L2 为重置，L3 为重启建议，! 为告警。',
   ],
   markers: ['Markers in the window', '窗口内的标记词'],
   positive: ['positive', '正向'],
@@ -154,6 +181,10 @@ const WORDS = {
   settingsNote: [
     'Changes apply from the next block and are kept across restarts. Values in tool-surface.yaml count as the defaults.',
     '更改从下一个块起生效，重启后仍会保留。若 tool-surface.yaml 中有设置，则以其为默认值。',
+  ],
+  demoSettingsNote: [
+    'Changes apply from the next block. The demo does not save them, so they are lost when it is stopped.',
+    '更改从下一个块起生效。演示不会保存更改，停止演示后即会丢失。',
   ],
   keep: ['Your changes, in the form of tool-surface.yaml:', '你的更改（tool-surface.yaml 格式）：'],
   defaults: ['Reset to defaults', '恢复默认'],
