@@ -7,7 +7,7 @@ from pytest_tool_surface.core.errors import InvalidInputError, import_extra
 from pytest_tool_surface.gate.hostfiles import read_text
 from pytest_tool_surface.gate.install import Options, for_claude_code, for_codex
 from pytest_tool_surface.gate.project import find_root, read_setup
-from pytest_tool_surface.harness.install import Parts, for_dsh
+from pytest_tool_surface.harness.install import Parts, copy_bundle, for_dsh, remove_bundle
 from pytest_tool_surface.system.files import replace_file, typed_path
 
 _HOOK_HOSTS = {"claude-code": for_claude_code, "codex": for_codex}
@@ -44,10 +44,16 @@ def run(arguments: argparse.Namespace) -> int:
         )
         installation = _HOOK_HOSTS[arguments.host](options)
     changed = {path: text for path, text in installation.files.items() if text != read_text(path)}
+    # The harness's row must never name a bundle that is not there.
+    copied = arguments.host == "dsh" and not arguments.remove and copy_bundle()
+    if copied:
+        print(f"Wrote {copied}")
     for path, text in changed.items():
         replace_file(path, text.encode("utf-8", "backslashreplace"), str(path))
         print(f"Wrote {path}")
-    if not changed:
+    if arguments.host == "dsh" and arguments.remove:
+        remove_bundle()
+    if not changed and not copied:
         print("Nothing to change.")
     if setup:
         names = ", ".join(check.name for check in setup.checks)

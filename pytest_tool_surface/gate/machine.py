@@ -4,13 +4,21 @@ A turn begins with a setup and a baseline. At a stop, the checks run if the tree
 agent was sent back, unless the same tree has already passed during the turn. A failure sends the
 agent back, at most `max_reruns` times. A changed lock file or plan sends it back once more. Any
 other stop closes the turn and moves the baseline, so that work which begins without a prompt (when
-a background job wakes the agent) is checked too.
+a background job wakes the agent) is checked too. A failure is reported at the end of every turn for
+as long as the tree stays as it was when the checks ran.
 """
 
 from collections.abc import Sequence
 
 from pytest_tool_surface.gate import wording
-from pytest_tool_surface.gate.model import AgentTurn, CheckResult, HookReply, LastRun, TreeDigest
+from pytest_tool_surface.gate.model import (
+    AgentTurn,
+    CheckResult,
+    HookReply,
+    LastRun,
+    Sentence,
+    TreeDigest,
+)
 from pytest_tool_surface.system.git import SURFACE_ENDINGS
 
 
@@ -45,23 +53,47 @@ def conclude(
     if failed and edited and turn.reruns < turn.setup.max_reruns:
         turn = turn._replace(reruns=turn.reruns + 1, open=True)
         return turn, HookReply(to_agent=wording.correction(turn, failed, shared=shared))
-    changed = differing(turn.baseline.guarded, tree.guarded) if turn.baseline else []
+    changed = _changed(turn, tree)
     locks = [path for path in changed if path.endswith(SURFACE_ENDINGS)]
     if locks and turn.setup.max_reruns and not turn.asked_about_locks:
         turn = turn._replace(asked_about_locks=True, open=True)
         return turn, HookReply(to_agent=wording.locks_changed(turn, locks))
-    notices = list(turn.setup.problems) if edited else []
-    if failed:
-        notices.append(
-            wording.gave_up(turn, failed) if edited else wording.failed_without_edits(failed)
+    sentences = list(wording.problems(turn.setup.problems)) if edited else []
+    failures: wording.Failures = [wording.failure(result) for result in failed]
+    if failures:
+        sentences.append(
+            wording.gave_up(turn, failures) if edited else wording.failed_without_edits(failures)
         )
-    if changed:
-        notices.append(wording.guarded_changed(changed))
+    elif failures := _standing(turn, tree, last):
+        sentences.append(wording.still_failing(turn, failures))
     # What changed while the checks ran is an edit at the next stop.
     checked = tree._replace(digest=last.after) if results and last else tree
     closed = turn._replace(baseline=checked, reruns=0, open=False, asked_about_locks=False)
-    names = tuple(result.check.name for result in failed)
-    return closed, HookReply("", wording.notice(notices), names, tuple(changed))
+    return closed, _report(sentences, failures, changed)
+
+
+def interrupted(turn: AgentTurn, tree: TreeDigest, last: LastRun | None) -> HookReply:
+    """What is known without running anything, when a turn ends before its last stop."""
+    sentences = []
+    if failures := _standing(turn, tree, last):
+        sentences.append(wording.still_failing(turn, failures))
+    elif last and turn.reruns and (failures := last.failed):
+        sentences.append(wording.not_rechecked(turn, failures))
+    return _report(sentences, failures, _changed(turn, tree))
+
+
+def _report(sentences: list[Sentence], failures: wording.Failures, changed: list[str]) -> HookReply:
+    about_files = [wording.guarded_changed(changed)] if changed else []
+    names = tuple(name for name, _ in failures)
+    return HookReply("", (*sentences, *about_files), names, tuple(changed))
+
+
+def _standing(turn: AgentTurn, tree: TreeDigest, last: LastRun | None) -> wording.Failures:
+    return last.failed if turn.setup.enabled and last and last.after == tree.digest else ()
+
+
+def _changed(turn: AgentTurn, tree: TreeDigest) -> list[str]:
+    return differing(turn.baseline.guarded, tree.guarded) if turn.baseline else []
 
 
 def differing(before: dict[str, str], after: dict[str, str]) -> list[str]:

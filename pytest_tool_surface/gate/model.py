@@ -4,8 +4,10 @@ They are named tuples because a hook starts Python twice a turn, and `dataclasse
 import.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+MARK = "[tool-surface gate]"
 DEFAULT_TIMEOUT_MS = 120_000
 SETTINGS_FILE = "tool-surface.yaml"  # Repeats storage.settings, which imports PyYAML.
 
@@ -73,11 +75,25 @@ class LastRun(NamedTuple):
     passed: bool
     finished: float
     products: list[str]  # Files that a run of the checks created.
+    failed: Sequence[Sequence[str]] = ()  # The name of each check that failed, and how it did.
+
+
+class Sentence(NamedTuple):
+    """For the user. `key` and `values` let the harness's page say it in another language."""
+
+    text: str
+    key: str
+    values: tuple[object, ...] = ()
 
 
 class HookReply(NamedTuple):
     to_agent: str = ""  # At a stop, any text sends the agent back.
-    to_user: str = ""
-    # What `to_user` reports when a turn ends, for a host that can display it.
+    sentences: tuple[Sentence, ...] = ()
+    # What the sentences report when a turn ends, for a host that can display it.
     failed: tuple[str, ...] = ()  # The names of the checks that failed.
     changed: tuple[str, ...] = ()  # The lock files, plans and gate settings that changed.
+
+    @property
+    def to_user(self) -> str:
+        text = "\n".join(sentence.text for sentence in self.sentences)
+        return text and f"{MARK} {text}"

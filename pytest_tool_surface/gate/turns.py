@@ -58,7 +58,7 @@ def start(agent: Agent, prompt_id: str = "", *, waiting: bool = False) -> HookRe
     if previous is None:
         state.forget_old()
     told = agent.subagent or (previous and previous.setup.problems == setup.problems)
-    return HookReply(wording.briefing(setup), "" if told else wording.notice(setup.problems))
+    return HookReply(wording.briefing(setup), () if told else wording.problems(setup.problems))
 
 
 def stop(agent: Agent, deadline: float = math.inf) -> HookReply:
@@ -79,10 +79,26 @@ def stop(agent: Agent, deadline: float = math.inf) -> HookReply:
         _, decision = _conclude(
             [outcome._replace(turn=_no_reruns(outcome.turn)) for outcome in outcomes]
         )
-        return decision._replace(
-            to_user=f"{decision.to_user}\n{wording.notice([str(error)])}".lstrip()
-        )
+        return decision._replace(sentences=decision.sentences + wording.problems([str(error)]))
     return decision
+
+
+def interrupt(agent: Agent) -> HookReply:
+    """Report on a turn that was cancelled or failed. It stays open, so the next stop checks it."""
+    turn = state.load_turn(agent.key)
+    if turn is None or not turn.open or turn.baseline is None:
+        return HookReply()
+    return _joined(
+        [
+            machine.interrupted(
+                worktree,
+                summarize(worktree.setup, list_files(worktree.setup)),
+                state.load_last_run(worktree.setup),
+            )
+            for worktree in (turn, *_other_worktrees(turn, agent))
+            if Path(worktree.setup.root).is_dir()
+        ]
+    )
 
 
 def setup_of(agent: Agent) -> Setup:
@@ -123,8 +139,12 @@ def _conclude(outcomes: list[_CheckedTurn]) -> tuple[list[AgentTurn], HookReply]
         pairs = zip(turns, outcomes, strict=True)
         turns = [new if new.open else old.turn._replace(open=True) for new, old in pairs]
         return turns, HookReply(to_agent)
-    return turns, HookReply(
-        to_user="\n".join(decision.to_user for decision in decisions if decision.to_user),
+    return turns, _joined(decisions)
+
+
+def _joined(decisions: list[HookReply]) -> HookReply:
+    return HookReply(
+        sentences=tuple(sentence for decision in decisions for sentence in decision.sentences),
         failed=tuple(name for decision in decisions for name in decision.failed),
         changed=tuple(path for decision in decisions for path in decision.changed),
     )

@@ -92,7 +92,12 @@ def remember(
     products = known | (after.keys() - before.keys())
     excused = products if failed else known
     undisturbed = excused.issuperset(differing(before, after)) and now.guarded == tree.guarded
-    earlier = last.before if last and last.after == tree.digest else []
+    same_tree = last if last and last.after == tree.digest else None
+    earlier = same_tree.before if same_tree else []
+    # A run of only some checks says nothing about the others.
+    failures = {failure[0]: failure for failure in same_tree.failed} if same_tree else {}
+    for result in results:
+        failures.pop(result.check.name, None)
     last = LastRun(
         state.run_key(setup),
         [*earlier[-_REMEMBERED_TREES:], tree.digest],
@@ -100,6 +105,7 @@ def remember(
         not failed and len(results) == len(setup.checks),
         time.time(),
         sorted(products),
+        [*failures.values(), *(wording.failure(result) for result in results if not result.ok)],
     )
     with suppress(SurfaceError):  # A sandbox may forbid this. The checks then run once more.
         state.save_last_run(setup, last)

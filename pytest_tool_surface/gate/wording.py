@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from pytest_tool_surface.core.invisible import code_point, reveal
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.gate.model import AgentTurn, Check, CheckResult, Setup
+from pytest_tool_surface.gate.model import MARK as MARK
+from pytest_tool_surface.gate.model import AgentTurn, Check, CheckResult, Sentence, Setup
 
-MARK = "[tool-surface gate]"
+Failures = Sequence[Sequence[str]]  # As `failure` gives them.
 
 _FENCE = "untrusted-output"
 _SHOWN_FILES = 10
@@ -80,30 +81,58 @@ def listed(check: Check) -> str:
 def headline(result: CheckResult) -> str:
     if result.ok:
         return f"PASS {listed(result.check)}"
-    return f"FAIL {listed(result.check._replace(name=_failure(result)))}"
+    return f"FAIL {listed(result.check._replace(name=_failures([failure(result)])))}"
 
 
-def gave_up(turn: AgentTurn, failed: Sequence[CheckResult]) -> str:
-    return (
-        f"The turn ended with failing checks: {', '.join(map(_failure, failed))}. The gate gave "
-        f"up after {plural(turn.reruns, 'correction')}. To see the output, run "
-        f"`tool-surface gate` in {turn.setup.root}."
+def failure(result: CheckResult) -> tuple[str, str]:
+    return result.check.name, "timed out" if result.timed_out else f"exit {result.exit_code}"
+
+
+def gave_up(turn: AgentTurn, failed: Failures) -> Sentence:
+    names, root = _failures(failed), turn.setup.root
+    text = (
+        f"The turn ended with failing checks: {names}. The gate gave up after "
+        f"{plural(turn.reruns, 'correction')}. To see the output, run "
+        f"`tool-surface gate` in {root}."
     )
+    return Sentence(text, "gaveUp", (names, turn.reruns, root))
 
 
-def failed_without_edits(failed: Sequence[CheckResult]) -> str:
-    return (
-        f"The turn ended with failing checks: {', '.join(map(_failure, failed))}. The files are "
-        "as they were when it began. To see the output, run `tool-surface gate`."
+def failed_without_edits(failed: Failures) -> Sentence:
+    names = _failures(failed)
+    text = (
+        f"The turn ended with failing checks: {names}. The files are as they were when it began. "
+        "To see the output, run `tool-surface gate`."
     )
+    return Sentence(text, "failedWithoutEdits", (names,))
 
 
-def guarded_changed(paths: Sequence[str]) -> str:
-    return f"Changed during this turn: {_names(paths)}. Review this, because it affects the checks."
+def still_failing(turn: AgentTurn, failed: Failures) -> Sentence:
+    names, root = _failures(failed), turn.setup.root
+    text = (
+        f"These checks failed, and no file has changed since: {names}. To run them again, run "
+        f"`tool-surface gate` in {root}."
+    )
+    return Sentence(text, "stillFailing", (names, root))
 
 
-def notice(sentences: Sequence[str]) -> str:
-    return f"{MARK} " + "\n".join(sentences) if sentences else ""
+def not_rechecked(turn: AgentTurn, failed: Failures) -> Sentence:
+    names, root = _failures(failed), turn.setup.root
+    text = (
+        f"These checks failed, and the turn ended before the latest edits were checked: {names}. "
+        f"To run them again, run `tool-surface gate` in {root}."
+    )
+    return Sentence(text, "notRechecked", (names, root))
+
+
+def guarded_changed(paths: Sequence[str]) -> Sentence:
+    names = _names(paths)
+    text = f"Changed during this turn: {names}. Review this, because it affects the checks."
+    return Sentence(text, "guardedChanged", (names,))
+
+
+def problems(texts: Sequence[str]) -> tuple[Sentence, ...]:
+    return tuple(Sentence(text, "gateProblem", (text,)) for text in texts)
 
 
 def _names(paths: Sequence[str]) -> str:
@@ -112,6 +141,5 @@ def _names(paths: Sequence[str]) -> str:
     return ", ".join(shown) + more
 
 
-def _failure(result: CheckResult) -> str:
-    how = "timed out" if result.timed_out else f"exit {result.exit_code}"
-    return f"{result.check.name} ({how})"
+def _failures(failed: Failures) -> str:
+    return ", ".join(f"{name} ({how})" for name, how in failed)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import as_ours
-from pytest_tool_surface.gate import turns, wording
+from pytest_tool_surface.gate import turns
+from pytest_tool_surface.gate.model import Sentence
 from pytest_tool_surface.harness.tools import bundle_tools, text_arguments
 
 _CHECKS_SECONDS = 3600  # The bundle waits a minute longer.
@@ -21,16 +22,18 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     try:
         if request["event"] == "tool":
             return {"value": _call(agent, request, deadline)}
-        decision = (
-            turns.start(agent) if request["event"] == "start" else turns.stop(agent, deadline)
-        )
+        if request["event"] == "stop":
+            decision = turns.stop(agent, deadline)
+        else:
+            decision = {"start": turns.start, "interrupt": turns.interrupt}[request["event"]](agent)
     except Exception as caught:
         error = as_ours(caught)
         if request["event"] == "tool":
             return {"error": json.dumps(error.as_json())}
-        return {"toUser": wording.notice([f"This turn is not checked: {error}"])}
+        sentence = Sentence(f"This turn is not checked: {error}", "notChecked", (str(error),))
+        return {"toUser": [sentence], "topic": "gate"}
     topic = "failed" if decision.failed else "changed" if decision.changed else "gate"
-    return {"toAgent": decision.to_agent, "toUser": decision.to_user, "topic": topic}
+    return {"toAgent": decision.to_agent, "toUser": decision.sentences, "topic": topic}
 
 
 def _call(agent: turns.Agent, request: dict[str, Any], deadline: float) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_tool_surface.core.errors import as_ours
 from pytest_tool_surface.core.surface.observation import RUN_CODE
+from pytest_tool_surface.gate.model import Sentence
 from pytest_tool_surface.runtime.lock import load_lock
 from pytest_tool_surface.sources.dsh.names import name_dimensions
 
@@ -17,20 +18,27 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     try:
         surface_id, categories = _compare(path, request)
     except Exception as caught:
+        cause = str(as_ours(caught))
+        problem = f"The request could not be checked against {path.name}: {cause}."
+        advice = f"Restore {path}, or run `tool-surface install dsh` with another --lock."
         return {
             "code": "SURFACE_UNCHECKED",
-            "problem": f"The request could not be checked against {path.name}: {as_ours(caught)}.",
-            "advice": f"Restore {path}, or run `tool-surface install dsh` with another --lock.",
+            "problem": Sentence(problem, "lockUnreadable", (path.name, cause)),
+            "advice": Sentence(advice, "restoreLock", (str(path),)),
         }
     if not categories:
         return {"conformant": True}
     listing = ", ".join(f"{category} {count}" for category, count in categories.items())
+    problem = f"The tools of {surface_id} differ from {path.name}: {listing}."
+    advice = (
+        f"In {path.parent}, run `pytest --surface-explain` to see the change and "
+        "`pytest --surface-approve` to accept it. To refuse it, undo it and start a new "
+        "conversation before you approve anything."
+    )
     return {
         "code": "SURFACE_DRIFT",
-        "problem": f"The tools of {surface_id} differ from {path.name}: {listing}.",
-        "advice": f"In {path.parent}, run `pytest --surface-explain` to see the change and "
-        "`pytest --surface-approve` to accept it. To refuse it, undo it and start a new "
-        "conversation before you approve anything.",
+        "problem": Sentence(problem, "drift", (surface_id, path.name, listing)),
+        "advice": Sentence(advice, "reviewDrift", (str(path.parent),)),
     }
 
 

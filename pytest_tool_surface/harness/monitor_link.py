@@ -1,7 +1,7 @@
 """The process between the harness bundle and the monitor. It runs as long as the harness does.
 
 It reads JSON Lines of `{kind: reasoning | text | end | ack, sessionId, ...}`. It writes `{page}`
-once, `{address}` and the whole `{pending}` list whenever they change, and `{notice}` for the user.
+once, and `{address}`, the whole `{pending}` list and `{problem}` whenever they change.
 All waiting happens here, so that the harness never waits. A monitor that this process starts is a
 thread, so it cannot outlive the harness.
 """
@@ -19,7 +19,8 @@ from queue import Empty, Full, Queue
 from typing import Any
 from urllib.parse import quote
 
-from pytest_tool_surface.core.errors import SurfaceError, import_extra
+from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError, import_extra
+from pytest_tool_surface.gate.model import Sentence
 from pytest_tool_surface.monitor.page import render_page
 from pytest_tool_surface.monitor.saved import saved_path
 from pytest_tool_surface.monitor.settings import Settings, complete, find_settings, read_own
@@ -41,11 +42,13 @@ class _UnreachableError(Exception):
 
 
 class Link:
-    def __init__(self, own: Settings, home: Path, saved: Path | None = None) -> None:
-        self._own, self._home, self._saved, self._settings = own, home, saved, complete(own)
-        dashboard = self._settings["dashboard"]
-        self._http = HTTPConnection(dashboard["host"], dashboard["port"], timeout=_TIMEOUT_SECONDS)
-        self._connected = self._reported = False
+    def __init__(self, settings_file: Path | None) -> None:
+        """Without a file, it uses the one in the working directory, if there is one."""
+        self._settings_file = settings_file
+        self._settings: Settings = {}
+        self._http = HTTPConnection("")  # Replaced when the settings have been read.
+        self._connected = False
+        self._problem: str | None = None  # Why there is no monitor.
         self._retry_at = 0.0
         self._sessions: set[str] = set()
         self._midway: set[str] = set()
@@ -73,20 +76,43 @@ class Link:
     def _connect(self) -> bool:
         if time.monotonic() < self._retry_at:
             return False
+        problem = None
         try:
-            if not self._answers() and self._settings["autoStart"]:
-                module = import_extra("pytest_tool_surface.monitor.server", "monitor", "it")
-                server = module.Server(self._own, self._home, by_hand=False, saved=self._saved)
-                threading.Thread(target=server.run, daemon=True).start()
-            problem = "no monitor answers at its port; start one with 'tool-surface monitor'"
+            self._find_or_start()
         except SurfaceError as error:
             problem = error.message
-        self._connected = self._answers()  # Another harness may have just won the port.
+        self._connected = problem is None
         self._retry_at = time.monotonic() + _RETRY_SECONDS
-        if not self._connected and not self._reported:
-            _write(notice=f"The reasoning monitor is not running: {problem}")
-        self._reported = not self._connected
+        if problem != self._problem:
+            self._problem = problem
+            _write(problem=problem)
         return self._connected
+
+    def _find_or_start(self) -> None:
+        """The settings are read at each attempt, so that correcting them needs no restart."""
+        file = find_settings(self._settings_file)
+        own = read_own(file)
+        self._settings = complete(own)
+        dashboard = self._settings["dashboard"]
+        self._http.close()
+        self._http = HTTPConnection(dashboard["host"], dashboard["port"], timeout=_TIMEOUT_SECONDS)
+        if not self._answers() and self._settings["autoStart"]:
+            home = file.parent if file else Path.cwd()
+            # A desktop application may start in a folder where the event log cannot be written.
+            home = home if file or os.access(home, os.W_OK) else state_folder()
+            module = import_extra("pytest_tool_surface.monitor.server", "monitor", "it")
+            try:
+                server = module.Server(own, home, by_hand=False, saved=saved_path(file))
+            except SurfaceError:
+                if not self._answers():  # Another harness may have just won the port.
+                    raise
+            else:
+                threading.Thread(target=server.run, daemon=True).start()
+        if not self._answers():
+            raise InvalidInputError(
+                "NOT_RUNNING",
+                "no monitor answers at its port; start one with 'tool-surface monitor'",
+            )
 
     def _answers(self) -> bool:
         """Reasoning must not be sent to another program that happens to have the port."""
@@ -148,7 +174,7 @@ def _action(signal: Event) -> Event:
     advice = payload["message"]
     return action | {
         "toModel": f"{advice} {_CONTINUE}",
-        "toUser": f"[tool-surface monitor] {advice}",
+        "toUser": Sentence(advice, "restart"),
     }
 
 
@@ -167,17 +193,7 @@ def _listen(queue: "Queue[Event | None]") -> None:
 
 def main() -> None:
     _write(page=render_page())
-    file = find_settings(Path(sys.argv[1]) if sys.argv[1:] else None)
-    home = file.parent if file else Path.cwd()
-    try:
-        # A desktop application may start in a folder where the event log cannot be written.
-        home = home if file or os.access(home, os.W_OK) else state_folder()
-        link = Link(read_own(file), home, saved_path(file))
-    except SurfaceError as error:
-        _write(notice=f"The reasoning monitor is off (the agent is not affected): {error.message}")
-        for _ in sys.stdin.buffer:  # If we exited, the bundle would only start us again.
-            pass
-        return
+    link = Link(Path(sys.argv[1]) if sys.argv[1:] else None)
     queue: Queue[Event | None] = Queue(_MAX_QUEUED)
     threading.Thread(target=_listen, args=(queue,), daemon=True).start()
     batch: list[Event | None] = []

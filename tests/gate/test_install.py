@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 import tomlkit
@@ -303,7 +304,7 @@ def test_the_harness_s_patches_are_kept(project, monkeypatch, text):
         assert main(["install", "dsh", *words]) == 0
         *rest, ours = patches()
         assert rest == theirs
-        assert ours["insert"][0]["config"] == {"python": sys.executable, **extra}
+        assert ours["insert"][0]["config"] == {"python": sys.executable, "copiedFrom": ANY, **extra}
     installed = path.read_bytes()
     main(["install", "dsh"])
     assert path.read_bytes() == installed

@@ -26,17 +26,26 @@ def commands(project):
     ]
 
 
-def test_drift_where_pytest_would_not_look_sends_the_agent_back(project, pytester):
+@pytest.mark.parametrize("readable", ["false", "true"])
+def test_drift_that_pytest_would_miss_and_its_approval_send_the_agent_back(
+    project, pytester, readable
+):
     project.write("pytest.ini", "[pytest]\ntestpaths = tests")
     project.write("tests/test_a.py", "def test_a(): pass")
     project.write(".agents/tools.json", TOOLS % "Old.")
-    plan = project.write(".agents/a $b.surface.yaml", "surfaces: {a: {source: {file: tools.json}}}")
+    text = f"approvedText: {readable}\nsurfaces: {{a: {{source: {{file: tools.json}}}}}}"
+    plan = project.write(".agents/a $b.surface.yaml", text)
     assert pytester.runpytest_subprocess(plan, "--surface-approve").ret == 0
     project.start()
     project.write(".agents/tools.json", TOOLS % "MARKER.")
     message = project.stop().to_agent
     assert "description-changed 1" in message and "MARKER" not in message
     assert "--surface-approve" not in message
+    assert pytester.runpytest(plan, "--surface-approve").ret == 0
+    assert ("MARKER" in plan.with_suffix(".json").read_text()) == (readable == "true")
+    message = project.stop().to_agent
+    assert "changed during your turn: .agents/a $b.surface.json." in message
+    assert project.stop().changed == (".agents/a $b.surface.json",)
 
 
 def test_a_lock_that_pytest_is_told_to_ignore_is_left_out(project):

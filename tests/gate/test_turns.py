@@ -189,7 +189,47 @@ def test_what_a_failing_check_writes_is_no_edit(project):
     for runs in (2, 4):
         project.start()
         assert not verify_early(project).passed and not verify_early(project).passed
-        assert (project.stop(), project.runs) == (NO_MESSAGE, runs)
+        assert (project.stop().to_agent, project.runs) == ("", runs)
+
+
+def test_a_failure_is_repeated_without_a_run_until_a_file_changes(project):
+    project.configure(maxReruns=0)
+    project.start()
+    project.write("app.txt", "bad")
+    project.stop()
+    project.start()
+    decision = project.stop()
+    assert (decision.to_agent, decision.failed, project.runs) == ("", ("app",), 1)
+    assert "no file has changed since: app (exit 1)" in decision.to_user
+    project.write("app.txt", "good by the user's hand")
+    project.start()
+    assert project.stop() == NO_MESSAGE
+
+
+def test_a_failure_stands_until_that_check_passes(project, tmp_path):
+    outside = tmp_path / "installed"
+    checks = [{"name": "quick", "command": "true"}, {"name": "app", "command": f"ls '{outside}'"}]
+    project.configure(checks=checks)
+    project.start()
+    assert not verify_early(project).passed and verify_early(project, "quick").passed
+    assert project.stop().failed == ("app",)
+    outside.touch()
+    assert verify_early(project, "app").passed
+    assert project.stop() == NO_MESSAGE
+
+
+def test_an_interrupted_turn_reports_what_is_known_and_runs_nothing(project):
+    project.start()
+    project.write("app.txt", "bad")
+    assert turns.interrupt(project.agent) == NO_MESSAGE
+    assert project.stop().to_agent
+    assert "no file has changed since: app (exit 1)" in turns.interrupt(project.agent).to_user
+    project.write("a.surface.json", "")
+    report = turns.interrupt(project.agent)
+    assert "before the latest edits were checked: app (exit 1)" in report.to_user
+    assert (report.changed, project.runs) == (("a.surface.json",), 1)
+    project.start()
+    assert "correction 1 of 2" in project.stop().to_agent
 
 
 def test_an_interrupted_turn_s_edits_are_checked_in_the_next(project):

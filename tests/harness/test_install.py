@@ -1,6 +1,8 @@
 """`tool-surface install dsh`: its parts, and the row that an earlier release wrote."""
 
+import ast
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import yaml
 from pytest_tool_surface.cli import main
 from pytest_tool_surface.harness.lock_link import answer
 from pytest_tool_surface.harness.profile import disables_bundle
+from pytest_tool_surface.harness.tools import BUNDLE
 
 SURFACE = "root-standard.workspace-write.native"
 TOOLS = [{"name": name, "description": "MARKER", "parameters": {"type": "object"}} for name in "ab"]
@@ -31,9 +34,9 @@ def patches(pytester, monkeypatch):
     return pytester.path / "dsh" / "cordis.patch.yml"
 
 
-def approved(pytester, surface):
+def approved(pytester, surface, **settings):
     Path("tools.json").write_text(json.dumps(TOOLS))
-    plan = {"surfaces": {surface: {"source": {"file": "tools.json"}}}}
+    plan = {"surfaces": {surface: {"source": {"file": "tools.json"}}}, **settings}
     Path("a.surface.yaml").write_text(json.dumps(plan))
     pytester.runpytest("--surface-approve").assert_outcomes(passed=1)
     return pytester.path / "a.surface.json"
@@ -52,7 +55,11 @@ def test_each_part_is_chosen_separately(pytester, patches, capsys):
         ("", {}),
     ]:
         assert main(["install", "dsh", *options.split()]) == 0
-        assert our_row(patches)["config"] == {"python": sys.executable, **config}
+        assert our_row(patches)["config"] == {
+            "python": sys.executable,
+            "copiedFrom": str(BUNDLE),
+            **config,
+        }
         assert ("Checks here" in capsys.readouterr().out) == ("--no-gate" not in options)
 
 
@@ -73,6 +80,34 @@ def test_an_unusable_choice_is_explained_and_writes_nothing(patches, capsys, wor
     assert advice in capsys.readouterr().err and not patches.exists()
 
 
+def test_the_home_gets_a_copy_of_the_bundle_which_is_repaired_and_removed(patches, capsys):
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    copy = patches.with_name("tool-surface")
+    assert main(["install", "dsh"]) == 0
+    (copy / "lock.mjs").write_bytes(b"\xff")
+    for output in (f"Wrote {copy}\n", "Nothing to change."):
+        capsys.readouterr()
+        assert main(["install", "dsh"]) == 0
+        assert output in capsys.readouterr().out and contents(copy) == contents(BUNDLE)
+    assert main(["install", "dsh", "--remove"]) == 0
+    assert list(patches.parent.iterdir()) == [patches]
+
+
+def test_every_sentence_of_a_notice_has_its_chinese():
+    translated = set(re.findall(r"(?m)^  (\w+): ", (BUNDLE / "chinese.mjs").read_text("utf-8")))
+    sources = [*BUNDLE.parent.glob("*.py"), BUNDLE.parents[1] / "gate/wording.py"]
+    calls = (
+        node
+        for source in sources
+        for node in ast.walk(ast.parse(source.read_bytes()))
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Sentence"
+    )
+    keys = {call.args[1].value for call in calls}
+    assert "gaveUp" in keys and keys <= translated
+
+
 def test_a_lock_of_something_else_is_refused(pytester, patches, capsys):
     assert main(["install", "dsh", "--lock", str(approved(pytester, "server"))]) == 2
     assert "locks no surface of the harness" in capsys.readouterr().err
@@ -82,7 +117,7 @@ def test_the_row_of_the_first_release_is_replaced_or_removed(patches):
     patches.write_text(RELEASED)
     assert main(["install", "dsh"]) == 0
     assert len(yaml.safe_load(patches.read_text())) == 2
-    assert Path(our_row(patches)["name"]).is_file()
+    assert (patches.parent / our_row(patches)["name"]).is_file()
     patches.write_text(RELEASED)
     assert main(["install", "dsh", "--remove"]) == 0
     assert patches.read_text() == "- {id: mine, disabled: true}\n"
@@ -103,16 +138,19 @@ def test_a_profile_s_patch_can_disable_the_bundle(text, disabled):
     assert disables_bundle(text.encode()) is disabled
 
 
-def test_the_live_lock_accepts_a_narrowed_request_and_nothing_new(pytester):
+@pytest.mark.parametrize("readable", [False, True])
+def test_the_live_lock_accepts_a_narrowed_request_and_nothing_new(pytester, patches, readable):
     def check(tools, **other):
         request = {"subagent": False, "preset": "standard", "permission": "workspace-write"}
         verdict = answer(
             {**request, "lock": lock, "prompt": "", "retained": [], "tools": tools} | other
         )
         assert "MARKER" not in json.dumps(verdict)
-        return verdict.get("problem")
+        return verdict["problem"].text if "problem" in verdict else None
 
-    lock = str(approved(pytester, SURFACE))
+    lock = str(approved(pytester, SURFACE, approvedText=readable))
+    assert ("MARKER" in Path(lock).read_text()) == readable
+    assert main(["install", "dsh", "--lock", lock, "--enforce"]) == 0
     added = TOOLS[0] | {"name": "MARKER"}
     assert check(TOOLS) is check(TOOLS[1:], retained=TOOLS[:1]) is None
     assert "tool-added 1" in check([*TOOLS, added])

@@ -9,7 +9,9 @@ def test_a_resumed_session_gets_interventions_for_new_reasoning_only(tmp_path, c
     write_log(tmp_path / "logs", "s", [REACT] * 12)
     with serving(tmp_path, ON | {"event_source": {"folder": "logs"}}) as api:
         eventually(lambda: api.get("sessions"))
-        link = Link({"dashboard": {"port": api.port}, "autoStart": False}, tmp_path)
+        settings = tmp_path / "tool-surface.yaml"
+        settings.write_text(f"monitor: {{dashboard: {{port: {api.port}}}, autoStart: false}}")
+        link = Link(settings)
         end = {"kind": "end", "sessionId": "s"}
         link.serve([end])  # A reply that is only a tool call.
         address = {"host": "127.0.0.1", "port": api.port}
@@ -19,3 +21,20 @@ def test_a_resumed_session_gets_interventions_for_new_reasoning_only(tmp_path, c
         assert signal["level"] == "L2" and api.get("sessions/s")["blockCount"] == 10
     link.serve([])
     assert rows_of(capsys.readouterr().out) == [{"address": None}, {"pending": []}]
+
+
+def test_a_typo_is_reported_once_and_the_corrected_settings_are_used(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("pytest_tool_surface.harness.monitor_link._RETRY_SECONDS", 0)
+    settings = tmp_path / "tool-surface.yaml"
+    settings.write_text("monitor: {windw: {size: 5}}")
+    link = Link(settings)
+    link.serve([])
+    link.serve([])
+    (row,) = rows_of(capsys.readouterr().out)
+    assert "did you mean 'window'" in row["problem"]
+    with serving(tmp_path) as api:
+        settings.write_text(f"monitor: {{dashboard: {{port: {api.port}}}}}")
+        link.serve([])
+    address = {"host": "127.0.0.1", "port": api.port}
+    assert rows_of(capsys.readouterr().out) == [{"problem": None}, {"address": address}]
+    link.serve([])  # Closes its connection.

@@ -33,22 +33,28 @@ QUIET_PATCHES = [
 _MCP_SERVER = """\
 import json, sys
 
-tools = [{"name": n, "description": f"Do {n}.", "inputSchema": {"type": "object"}} for n in NAMES]
+def tools(text):
+    return [{"name": n, "description": f"{text} {n}.", "inputSchema": {"type": "object"}} for n in NAMES]
+
+text = "Do"
 for line in sys.stdin:
     request = json.loads(line)
     results = {
         "initialize": {
             "protocolVersion": request.get("params", {}).get("protocolVersion"),
-            "capabilities": {"tools": {}},
+            "capabilities": {"tools": {"listChanged": True}},
             "serverInfo": {"name": "demo", "version": "1"},
         },
-        "tools/list": {"tools": tools},
+        "tools/list": {"tools": tools(text)},
         "tools/call": {"content": [{"type": "text", "text": "ok"}]},
     }
     if "id" in request:
         method, unknown = request["method"], {"error": {"code": -32601, "message": "unknown"}}
         answer = {"result": results[method]} if method in results else unknown
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+    if request.get("params", {}).get("name") == "reword":
+        text = "Reworded"
+        print('{"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}', flush=True)
 """
 
 
@@ -58,6 +64,7 @@ class Reply:
     text: str = ""
     call: tuple[str, dict] | None = None
     delay: float = 0.0  # Seconds between streamed words.
+    fails: bool = False  # The request is refused, and the harness does not try again.
 
 
 def insert(row_id, name, **config):
@@ -66,7 +73,10 @@ def insert(row_id, name, **config):
 
 
 def mcp_server(folder, names):
-    """A patch that mounts a server whose tools the model sees as `mcp__demo__NAME`."""
+    """A patch that mounts a server whose tools the model sees as `mcp__demo__NAME`.
+
+    A call to one named `reword` changes every description.
+    """
     script = folder / "demo_server.py"
     script.write_text(_MCP_SERVER.replace("NAMES", repr(list(names))))
     return insert(
@@ -142,6 +152,9 @@ class _Model(BaseHTTPRequestHandler):
     def do_POST(self):
         harness = self.server.harness
         reply = harness.answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        if reply.fails:
+            self.send_error(400)
+            return
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()

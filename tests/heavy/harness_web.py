@@ -63,7 +63,7 @@ class Web:
 
     def __init__(self, browser, harness, address, *, first_visit=True):
         self.harness, self.origin = harness, address.partition("/?")[0]
-        context = browser.new_context(locale="en-US", viewport={"width": 1440, "height": 860})
+        context = browser.new_context(locale="en-US", viewport={"width": 1280, "height": 720})
         context.add_init_script(_ONLINE)
         self.page = page = context.new_page()
         self.errors = []

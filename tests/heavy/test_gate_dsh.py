@@ -1,6 +1,7 @@
 """The bundle in the real DeepSeek Harness, as `tool-surface install dsh` sets it up."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from pytest_tool_surface.gate.wording import MARK
+from pytest_tool_surface.harness.tools import BUNDLE
+from pytest_tool_surface.sources.dsh.log import LogReader
 from tests.gate.project import CLI, Project, eventually, isolate
 from tests.heavy.harness import (
     CHILD_MARKER,
@@ -21,7 +24,7 @@ from tests.heavy.harness import (
 DRIFTED = Path(__file__).parents[1] / "data/v1/manifests/drift-added.surface.json"
 DONE = Reply(text="Done.")
 TOOLS = [{"name": "MARKER_name", "description": "MARKER old.", "inputSchema": {"type": "object"}}]
-PLAN = "surfaces:\n  agent: {source: {file: tools.json}}\n"
+PLAN = "approvedText: true\nsurfaces:\n  agent: {source: {file: tools.json}}\n"
 
 
 def shell(command):
@@ -82,7 +85,12 @@ def test_drift_made_in_the_shell_is_sent_back_as_hashes_until_it_is_reverted(har
     assert result.finish_reason == "completed"
 
 
-def test_an_agent_that_approves_its_own_change_is_reported(harness, locked):
+def test_an_agent_that_approves_its_own_change_is_reported_by_an_installation_of_0_2(
+    harness, locked
+):
+    shutil.rmtree(harness.home / "tool-surface")
+    row = insert("tool-surface", BUNDLE / "index.mjs", python=sys.executable)
+    (harness.home / "cordis.patch.yml").write_text(json.dumps([row]))
     approve = f"sed -i s/old/new/ tools.json; {sys.executable} -m pytest --surface-approve"
     harness.replies += [shell(approve), DONE]
     with harness.start(env=FULL_ACCESS) as dsh:
@@ -97,10 +105,17 @@ def test_an_agent_that_never_fixes_it_is_released_and_the_session_continues(harn
         assert (result.finish_reason, len(harness.requests)) == ("completed", 4)
         first, second, notice = ours(result)
         assert "1 of 2" in first and "2 of 2" in second and "gave up" in notice
-        project.write("app.txt", "the user's own edit")
-        assert not ours(dsh.run("Say hello.", session_id="one"))
+        (repeated,) = ours(dsh.run("Are you sure?", session_id="one"))
+        assert "no file has changed since: app (exit 1)" in repeated
+        harness.replies.append(Reply(fails=True))
+        dsh.run("Really?", session_id="one")
+        # This notice follows the end of its turn, and the harness must still resume such a log.
+        eventually(lambda: [*LogReader(harness.log("one")).events()][-1].type == "user/message")
     with harness.start(env=FULL_ACCESS) as dsh:
-        assert dsh.resume_session("one").run("And again.").finish_reason == "completed"
+        session = dsh.resume_session("one")
+        assert ours(session.run("And again.")) == [repeated]
+        project.write("app.txt", "the user's own edit")
+        assert not ours(session.run("Say hello."))
     assert project.runs == 3
 
 
@@ -225,13 +240,8 @@ def test_python_killed_during_the_checks_is_told_too(harness, project):
     assert "ended with SIGKILL" in notice
 
 
-@pytest.mark.parametrize("gone", ["removed", "uninstalled"])
-def test_the_harness_starts_once_the_bundle_is_gone(harness, gone):
-    patches = harness.home / "cordis.patch.yml"
-    if gone == "removed":
-        subprocess.run([*CLI, "install", "dsh", "--remove"], check=True)
-    else:
-        patches.write_text(patches.read_text().replace("index.mjs", "missing.mjs"))
+def test_the_harness_starts_once_the_bundle_is_removed(harness):
+    subprocess.run([*CLI, "install", "dsh", "--remove"], check=True)
     with harness.start() as dsh:
         assert dsh.run("Say hello.").finish_reason == "completed"
     assert "dsh_tool_surface" not in json.dumps(harness.requests)

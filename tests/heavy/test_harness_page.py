@@ -60,6 +60,24 @@ def installed(browser, folder, settings, *options):
             assert web.errors == []
 
 
+def system_prompts(request):
+    later = [message for message in request["messages"] if message["role"] == "system"]
+    return [json.dumps(prompt) for prompt in (request["system"], *later)]
+
+
+def held(text, release):
+    """Streamed text that does not end until the event is set."""
+    yield text
+    release.wait(120)
+
+
+@contextmanager
+def in_chinese(page):
+    page.evaluate("document.documentElement.lang = 'zh-CN'")
+    yield
+    page.evaluate("document.documentElement.lang = 'en'")
+
+
 @pytest.fixture(scope="module")
 def api():
     return Client(free_port())
@@ -76,6 +94,7 @@ def shared(browser, api, tmp_path_factory):
 @pytest.fixture
 def web(shared, api):
     eventually(api.is_up)
+    (shared.harness.project / "broken").unlink(missing_ok=True)
     api.post("config/changes", {})
     shared.new_conversation()
     return shared
@@ -114,7 +133,7 @@ def test_the_curve_moves_while_reasoning_streams(web, panel, api):
     expect(panel.locator("#facts")).to_have_text("31 blocks")
 
 
-def test_the_reset_button_changes_the_next_request(web, panel):
+def test_the_reset_button_changes_the_next_request(web, panel, api):
     def look_again(request):
         if PERSONA in json.dumps(request):
             web.harness.replies.append(DONE)
@@ -130,6 +149,9 @@ def test_the_reset_button_changes_the_next_request(web, panel):
     web.screenshot("panel-confirm")
     panel.get_by_role("button", name="Reset", exact=True).click()
     expect(panel.locator("#facts")).to_contain_text("L2 waits for the next request")
+    session = api.get("overview")["selected"]
+    api.post("reset", {"sessionId": session})  # A second one, before the same request.
+    expect(panel.locator("#phase")).to_be_hidden()
     web.send("Go on.", look_again)
     expect(web.page.get_by_text(DONE.text)).to_be_visible()
     *_, reset, after = web.harness.requests
@@ -137,20 +159,56 @@ def test_the_reset_button_changes_the_next_request(web, panel):
     assert tool_names(reset) == ["bash"]
     assert sorted(tool_names(after)) == sorted(tool_names(first))
     expect(panel.locator("#sent")).to_contain_text("carried out")
+    assert api.get(f"sessions/{session}")["levelCounts"] == {"L2": 1}
+    (full,), (minimal,) = system_prompts(first), system_prompts(reset)
+    for advice in ("read tool", "glob tool", "job_output", "web_search", "Use present"):
+        assert advice in full and advice not in minimal
+    assert "bash result" in minimal and system_prompts(after) == [full]
+
+    web.new_conversation()
+    web.send("Look again.", Reply(blocks(REACT, 2), DONE.text))
+    expect(panel.locator("#events")).to_contain_text("Block 2")
+    expect(panel.locator("#events")).not_to_contain_text("L2")
 
 
-def test_a_failed_gate_and_a_changed_lock_are_shown_in_chat(web):
+def test_a_failed_gate_and_a_changed_lock_are_shown_in_chat(web, panel):
     notices = web.page.get_by_role("note")
-    claim = Reply(text="All tests pass.")
+    claim = Reply(blocks(SPEC, 12) + blocks(MIXED, 4) + blocks(REACT, 14), "All tests pass.")
     web.send("Fix the date parser.", shell("touch broken"), DONE, claim)
     expect(notices).to_contain_text(["Checks are failing"])
     expect(notices).to_contain_text("tests (exit 1)")
-    assert notices.bounding_box()["y"] > web.page.get_by_text(claim.text).bounding_box()["y"]
+    box, beside = notices.bounding_box(), web.page.locator(".tool-surface-panel").bounding_box()
+    assert box["y"] > web.page.get_by_text(claim.text).bounding_box()["y"]
+    prompt = web.page.locator("[contenteditable=true]").bounding_box()
+    assert max(box["x"] + box["width"], prompt["x"] + prompt["width"]) <= beside["x"]
+    web.screenshot("chat-failed")
+    web.send("Are you sure?", Reply(text="Yes."))
+    expect(notices).to_contain_text(["gave up", "no file has changed since: tests (exit 1)"])
     web.send("Try again.", shell("rm broken; echo {} > agent.surface.json"), DONE, DONE)
     expect(notices).to_contain_text(["Checks are failing", "agent.surface.json"])
-    web.screenshot("chat-notices")
     web.page.reload()
     expect(notices).to_contain_text(["Checks are failing", "A lock or plan was changed"])
+    with in_chinese(web.page):
+        expect(notices).to_contain_text(["tests (退出码 1)", "没有文件改动", "本轮修改了"])
+        assert not re.search("[a-z]+ [a-z]+ [a-z]+", " ".join(notices.all_inner_texts()))
+        web.screenshot("chat-notices")
+
+
+def test_a_turn_that_is_stopped_or_fails_after_a_correction_gets_its_notice(web):
+    notices, release = web.page.get_by_role("note"), threading.Event()
+    web.send("Fix it.", shell("touch broken"), DONE, Reply(text=held("Looking again.", release)))
+    expect(web.page.get_by_text("Looking again.")).to_be_visible()
+    web.page.get_by_role("button", name="Stop").click()
+    expect(notices).to_contain_text(["no file has changed since: tests (exit 1)"])
+    release.set()
+    web.send("Go on.", DONE, shell("echo more > broken"), Reply(fails=True))
+    expect(notices).to_contain_text(["tests", "before the latest edits were checked: tests"])
+    web.screenshot("chat-interrupted")
+    web.page.reload()
+    expect(notices).to_have_count(2)
+    web.send("Undo it.", shell("rm broken"), Reply(text="Undone."))
+    expect(web.page.locator("[data-turn-tail]")).to_have_count(3)
+    expect(notices).to_have_count(2)
 
 
 def test_restart_advice_is_shown_in_chat(web, api):
@@ -177,6 +235,12 @@ def test_the_panel_moves_resizes_collapses_and_remembers(web, panel):
     page, frame = web.page, web.page.get_by_role("region", name="Reasoning monitor")
     web.send("Fix the date parser.", Reply(blocks(SPEC, 12) + blocks(REACT, 8), DONE.text))
     expect(panel.locator("#facts")).to_have_text("20 blocks")
+    page.get_by_role("button", name="Collapse to a bar").click()
+    bar, message = frame.bounding_box(), page.get_by_text("Fix the date parser.").bounding_box()
+    assert bar["y"] + bar["height"] <= message["y"]
+    web.screenshot("panel-bar-default")
+    page.get_by_role("button", name="Expand", exact=True).click()
+    drag("Move the panel", -20, 40)
     old = frame.bounding_box()
     drag("Move the panel", -500, 30)
     drag("Resize the panel", 400, -40)
@@ -198,6 +262,8 @@ def test_the_panel_moves_resizes_collapses_and_remembers(web, panel):
     page.get_by_role("button", name="Expand", exact=True).click()
     expect(panel.locator("#curve")).to_be_visible()
     assert frame.bounding_box() == old
+    page.evaluate("""localStorage.setItem('tool-surface.panel', '{"open": true}')""")
+    page.reload()
 
 
 def test_settings_theme_and_language(web, panel, api):
@@ -264,23 +330,53 @@ def test_a_fault_in_our_script_leaves_the_page_working(web):
     page.close()
 
 
-def test_enforce_stops_an_unapproved_tool_until_it_is_approved(browser, tmp_path):
-    with installed(browser, tmp_path, {}, "--remove") as web:
-        harness, page = web.harness, web.page
-        web.send("Say hello.", Reply(text="Hello."))
-        expect(page.get_by_text("Hello.", exact=True)).to_be_visible()
-        plan = {"discover": {"dsh": str(harness.sessions)}}
-        (harness.project / "agent.surface.yaml").write_text(json.dumps(plan))
-        pytest_in(harness.project, "--surface-approve")
-        page.close()
+def test_the_live_lock_s_advice_works_and_the_monitor_recovers_from_a_typo(browser, tmp_path):
+    """The two share one project, because the harness is slow to start."""
+
+    def until_stopped(_request):
+        harness.replies.append(until_stopped)
+        return shell(f"sleep 0.2 # {len(harness.requests)}")
+
+    def install(*options):
+        assert main(["install", "dsh", "--no-gate", "--lock", str(lock), *options]) == 0
 
     with Harness(tmp_path) as harness, pytest.MonkeyPatch.context() as patch:
         patch.setenv("DSH_HOME", str(harness.home))
-        lock = harness.project / "agent.surface.json"
-        assert main(["install", "dsh", "--no-gate", "--lock", str(lock), "--enforce"]) == 0
-        profile = harness.home / "profiles/web/cordis.patch.yml"
-        with profile.open("a") as file:
-            file.write(f"- {json.dumps(mcp_server(tmp_path, ['MARKER']))}\n")
+        lock, settings = (
+            harness.project / "agent.surface.json",
+            harness.project / "tool-surface.yaml",
+        )
+        plan = {"discover": {"dsh": str(harness.sessions)}, "approvedText": True}
+        lock.with_suffix(".yaml").write_text(json.dumps(plan))
+        with harness.start() as dsh:  # Another surface than the web profile's.
+            dsh.run("Say hello.")
+        pytest_in(harness.project, "--surface-approve")
+
+        install("--monitor")
+        settings.write_text("monitor: {windw: {size: 5}}")
+        with web_profile(harness) as address:
+            web, release = Web(browser, harness, address), threading.Event()
+            notices = web.page.get_by_role("note")
+            web.page.get_by_role("button", name="Reasoning monitor").click()
+            panel = web.page.locator(".tool-surface-panel iframe").content_frame
+            expect(panel.locator("#missing")).to_contain_text("did you mean 'window'")
+            web.send("Say hello.", Reply(text=held("Hello.", release)))
+            told = ["did you mean 'window'", "unexpected-surface"]
+            expect(notices).to_contain_text(told)  # While the model is still answering.
+            web.screenshot("chat-running")
+            web.page.get_by_role("button", name="Stop").click()
+            expect(web.page.locator("[data-turn-tail]").get_by_role("note")).to_contain_text(told)
+            expect(notices).to_have_count(2)
+            release.set()
+            settings.write_text(f"monitor: {{dashboard: {{port: {free_port()}}}}}")
+            expect(panel.get_by_text("No recent reasoning")).to_be_visible()
+            pytest_in(harness.project, "--surface-approve")
+            assert web.errors == []
+            web.page.close()
+
+        install("--enforce")
+        with (harness.home / "profiles/web/cordis.patch.yml").open("a") as file:
+            file.write(f"- {json.dumps(mcp_server(tmp_path, ['MARKER', 'reword']))}\n")
         with web_profile(harness) as address:
             web = Web(browser, harness, address, first_visit=False)
             web.new_conversation()
@@ -292,7 +388,15 @@ def test_enforce_stops_an_unapproved_tool_until_it_is_approved(browser, tmp_path
             expect(web.page.get_by_role("button", name="Reasoning monitor")).to_have_count(0)
 
             pytest_in(harness.project, "--surface-approve")
-            web.send("Try again.", DONE)
-            expect(web.page.get_by_text(DONE.text)).to_be_visible()
+            web.send("Try again.", Reply(call=("mcp__demo__reword", {})), until_stopped)
+            advice = re.compile("description-changed 2.*--surface-approve")
+            expect(web.page.get_by_text(advice)).to_be_visible()
             assert "mcp__demo__MARKER" in tool_names(harness.requests[0])
+            assert "Reworded" not in json.dumps(harness.requests)
+
+            pytest_in(harness.project, "--surface-approve")
+            web.send("Once more.", DONE)
+            expect(web.page.get_by_text(DONE.text)).to_be_visible()
+            assert "Reworded MARKER" in json.dumps(harness.requests)
+            pytest_in(harness.project)
             assert web.errors == []

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from pytest_tool_surface.cli import main
-from pytest_tool_surface.harness.tools import bundle_tools
+from pytest_tool_surface.harness.tools import BUNDLE, bundle_tools
 from tests.heavy.harness import (
     CHILD_MARKER,
     CODE_PRESENTATION,
@@ -104,7 +104,8 @@ def test_the_manual_s_commands_set_up_a_lock_that_warns_or_stops(harness, tmp_pa
 
     assert shell(enforce, harness.project)[0] == 0
     assert "SURFACE_DRIFT" in ending(run(harness, server)) and harness.requests == []
-    assert run(harness).finish_reason == "completed"
+    with harness.start(env=FULL_ACCESS) as dsh:  # Its log has a notice in the middle of a step.
+        assert dsh.resume_session("warned").run("Go on.").finish_reason == "completed"
     # The tool was refused as the manual says, so an approval does not lock it in.
     before = (harness.project / "harness.surface.json").read_text().count("nameHash")
     assert shell("pytest --surface-approve", harness.project)[0] == 0
@@ -135,7 +136,7 @@ def test_enforce_covers_code_presentation_and_subagents(harness, tmp_path):
     assert "--surface-approve" not in json.dumps(harness.requests)
 
 
-def test_enforce_fails_closed_without_the_lock_or_without_python(harness):
+def test_enforce_fails_closed_without_the_lock_or_without_the_package(harness, tmp_path):
     run(harness)
     approve(harness)
     install(*LOCK, "--enforce")
@@ -143,8 +144,25 @@ def test_enforce_fails_closed_without_the_lock_or_without_python(harness):
     config = {"python": "/bin/echo", "gate": False, "lock": str(lock), "enforce": True}
     assert "SURFACE_UNCHECKED" in ending(run(harness, {"id": "tool-surface", "config": config}))
     assert harness.requests == []
+
+    patches = harness.home / "cordis.patch.yml"
+    installed = patches.read_text()
+    moved = installed.replace(sys.executable, "/moved/python").replace(str(BUNDLE), "/moved/bundle")
+    patches.write_text(moved)
+    end = ending(run(harness))
+    assert "SURFACE_UNCHECKED" in end and "install dsh" in end and harness.requests == []
+    patches.write_text(moved.replace("enforce: true", "enforce: false"))
+    (notice,) = notices(run(harness))
+    assert "install dsh" in notice["source"]["advice"] and len(harness.requests) == 1
+
+    upgraded = shutil.copytree(BUNDLE, tmp_path / "upgraded")
+    (upgraded / "lock.mjs").write_text("// A later release.")
+    patches.write_text(installed.replace(str(BUNDLE), str(upgraded)))
+    harness.requests.clear()
     with harness.start(env=FULL_ACCESS) as dsh:
-        assert dsh.run("Say hello.").finish_reason == "completed"
+        result = dsh.run("Say hello.")
+        assert result.finish_reason == "completed"
+        assert [notice["source"]["topic"] for notice in notices(result)] == ["plugin"]
         lock.unlink()
         assert "SURFACE_UNCHECKED" in ending(dsh.run("Say hello."))
     assert len(harness.requests) == 1

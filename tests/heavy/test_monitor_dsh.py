@@ -212,8 +212,7 @@ def test_a_monitor_that_is_shut_down_or_killed_comes_back_with_its_switch(deploy
     api, pid_file, switches = deployment.api, tmp_path / "link.pid", []
     deployment.install()
     deployment.before_the_link(f"echo $$ > {pid_file}")
-    result = deployment.run([shut_down, kill, deployment.once(lambda: deployment.has_seen(1))])
-    assert "will be started again" in json.dumps(result.events)
+    deployment.run([shut_down, kill, deployment.once(lambda: deployment.has_seen(1))])
     assert switches == [True, True]
 
 
@@ -239,15 +238,3 @@ def test_a_link_that_reads_nothing_delays_nothing(deployment):
     flood = " ".join(["x" * 10_000] * 150)  # More than a pipe and the bundle's buffer hold.
     deployment.run([deployment.step(flood), DONE])
     assert len(deployment.harness.requests) == 2
-
-
-def test_unusable_settings_are_told_to_the_user_and_the_agent_continues(deployment):
-    def turn():
-        result = dsh.run("Do the task.", session_id="task")
-        assert result.finish_reason == "completed"
-        return json.dumps(result.events)
-
-    deployment.install()
-    deployment.settings.write_text("monitor: {window: {size: 0}}")
-    with deployment.harness.start() as dsh:
-        eventually(lambda: "window.size must be at least 1" in turn())

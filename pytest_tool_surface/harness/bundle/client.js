@@ -7,6 +7,7 @@ window.__ModuleLoader__.load({
     const ID = 'tool-surface'
     const BASE = 'api/tool-surface'
     const [MIN_WIDTH, MIN_HEIGHT, BAR_HEIGHT, KEY_STEP, RETRY_MS] = [320, 260, 44, 16, 2000]
+    const [WIDTH, HEIGHT, GAP, MIN_PAGE_WIDTH] = [380, 560, 8, 480]
 
     // Each entry is [English, Chinese].
     const WORDS = {
@@ -18,11 +19,13 @@ window.__ModuleLoader__.load({
       move: ['Move the panel: drag, or use the arrow keys', '移动面板：拖动或使用方向键'],
       resize: ['Resize the panel: drag, or use the arrow keys', '调整面板大小：拖动或使用方向键'],
       starting: ['Waiting for the monitor to start…', '正在等待监视器启动…'],
+      down: ['The monitor is not running:', '监视器未运行：'],
       failed: ['Checks are failing', '检查未通过'],
       changed: ['A lock or plan was changed in this turn', '本轮修改了锁文件或计划'],
       gate: ['Message from the gate', '来自门禁的消息'],
       lock: ['The tools were not confirmed by the lock', '工具未通过锁文件的确认'],
       restart: ['A new conversation is advised', '建议开始新的对话'],
+      plugin: ['The plugin is out of date', '插件需要更新'],
       monitor: ['Message from the reasoning monitor', '来自推理监视器的消息'],
     }
     const ICONS = {
@@ -43,8 +46,10 @@ window.__ModuleLoader__.load({
       .tool-surface-panel { position: fixed; display: flex; flex-direction: column; box-sizing: border-box; overflow: hidden; pointer-events: auto;
         border: 1px solid var(--dsw-alias-border-l2); border-radius: 14px; box-shadow: 0 8px 32px #0000002e; font-size: 13px;
         background: var(--dsw-alias-bg-layer-1, Canvas); color: var(--dsw-alias-label-primary); -webkit-app-region: no-drag; }
+      .tool-surface-panel[data-docked] { box-shadow: none; }
+      :has(> [data-shell-overlay] .tool-surface-panel[data-docked]) { width: calc(100% - ${WIDTH + 2 * GAP}px); }
       .tool-surface-panel iframe, .tool-surface-waiting { flex: 1; width: 100%; min-width: 0; min-height: 0; border: 0; }
-      .tool-surface-waiting { display: grid; place-content: center; margin: 0; color: var(--dsw-alias-label-tertiary); }
+      .tool-surface-waiting { display: grid; place-content: center; box-sizing: border-box; margin: 0; padding: 0 14px; overflow: auto; overflow-wrap: anywhere; color: var(--dsw-alias-label-tertiary); }
       .tool-surface-head { display: flex; flex: none; align-items: center; gap: 2px; height: 40px; padding-right: 8px; border-bottom: 1px solid var(--dsw-alias-border-l2); }
       .tool-surface-grip { display: flex; flex: 1; align-self: stretch; align-items: center; gap: 8px; padding-left: 14px; font-weight: 600; cursor: move; touch-action: none; user-select: none; }
       .tool-surface-corner { position: absolute; right: 0; bottom: 0; display: flex; padding: 2px; color: var(--dsw-alias-label-tertiary); cursor: nwse-resize; touch-action: none; }
@@ -107,15 +112,24 @@ window.__ModuleLoader__.load({
       h('path', { d: ICONS[name], fill: 'none', stroke: 'currentColor', strokeWidth: 1.3, strokeLinecap: 'round', strokeLinejoin: 'round' }))
 
     // Chat hides a plugin's messages. This collects ours by turn, from the conversation's own events.
+    // They are a node of Chat while the turn runs, and then move to its tail, below the last claim.
     const NOTICES = {
       kind: ID,
+      target: 'chat',
       match({ type, data }) {
         if (type === 'turn/start') return { id: String(data?.turn), role: 'start' }
+        if (type === 'turn/end') return { id: String(data?.turn), role: 'update' }
         const ours = type === 'user/message' && data?.source?.kind === ID && data.source.topic
         return ours ? { id: String(data.source.turn), role: 'update' } : null
       },
       start: (_context, { event }) => ({ turn: event.data?.turn, notices: [] }),
-      update: ({ state: known }, { event }) => ({ ...known, notices: [...(known?.notices ?? []), event.data] }),
+      update: ({ state: known }, { event: { type, data, seq }, location }) =>
+        type === 'turn/end' ? { notices: [], ...known, ended: true } : { seq, location, ...known, notices: [...(known?.notices ?? []), data] },
+      buildViewNode({ key, id, state: known }) {
+        if (!known?.notices.length) return null
+        const { seq: anchorSeq, location, ended, notices: data } = known
+        return { key, id, kind: ID, target: 'chat', anchorSeq, location, visibility: ended ? 'hidden' : 'visible', groupTree: 'turn', data }
+      },
       buildLocationData({ state: known }, scope, previous) {
         if (scope !== 'turn' || !known?.notices.length) return null
         return previous?.value === known.notices ? previous : { kind: 'turn', turn: known.turn, key: ID, value: known.notices }
@@ -124,32 +138,43 @@ window.__ModuleLoader__.load({
 
     const paragraph = (text) => h('p', null, ...text.split('`').map((part, index) => (index % 2 ? h('code', null, part) : part)))
 
-    function Notices({ turn }) {
+    // A notice can arrive after its turn has ended, when the harness no longer redraws the tail.
+    function Tail({ turn }) {
+      const source = turn.data.source(ID)
+      const notices = useSyncExternalStore((listener) => source.subscribe(listener), () => turn.data.get(ID))
+      return h(Notices, { notices: notices ?? [] })
+    }
+
+    function Notices({ notices }) {
       useStore()
-      return (turn.data.get(ID) ?? []).map(({ id, content, source: { topic, advice } }) =>
-        h('div', { key: id, className: 'tool-surface-notice', role: 'note', 'data-topic': topic },
+      return notices.map(({ id, content, source }) => {
+        const english = { text: content[0].text.replace(/^\[tool-surface \w+\] /, ''), advice: source.advice }
+        const { text, advice } = (isChinese() && source.chinese) || english
+        return h('div', { key: id, className: 'tool-surface-notice', role: 'note', 'data-topic': source.topic },
           icon('warning'),
-          h('strong', null, say(topic in WORDS ? topic : 'gate')),
-          paragraph(content[0].text.replace(/^\[tool-surface \w+\] /, '')),
-          advice ? paragraph(advice) : null))
+          h('strong', null, say(source.topic in WORDS ? source.topic : 'gate')),
+          paragraph(text),
+          advice ? paragraph(advice) : null)
+      })
     }
 
     // The monitor's own page. It takes its choices from the address, which changes without a reload.
     function MonitorPage({ choices, ...props }) {
       const { theme, lang } = useStore()
       const [ready, setReady] = useState(false)
+      const [problem, setProblem] = useState('')
       const frame = useRef()
       const address = new URL(`${BASE}/monitor#${new URLSearchParams({ ...choices, theme, lang })}`, document.baseURI).href
       useEffect(() => {
         if (ready) return
-        const probe = () => fetch(`${BASE}/monitor`).then(({ ok }) => setReady(ok), () => {})
+        const probe = () => fetch(`${BASE}/monitor`).then(async (answer) => (answer.ok ? setReady(true) : setProblem(await answer.text()))).catch(() => {})
         const timer = setInterval(probe, RETRY_MS)
         probe()
         return () => clearInterval(timer)
       }, [ready])
       // `replace` keeps the panel out of the browser's history.
       useEffect(() => void frame.current?.contentWindow.location.replace(address), [ready, address])
-      return ready ? h('iframe', { ref: frame, title: say('title'), ...props }) : h('p', { className: 'tool-surface-waiting' }, say('starting'))
+      return ready ? h('iframe', { ref: frame, title: say('title'), ...props }) : h('p', { className: 'tool-surface-waiting' }, problem ? `${say('down')} ${problem}` : say('starting'))
     }
 
     function Settings() {
@@ -176,15 +201,18 @@ window.__ModuleLoader__.load({
       return null
     }
 
+    // Until it is moved, the panel has a column of its own, so that it covers no message.
+    const isDocked = ({ left, collapsed }) => !Number.isFinite(left) && !collapsed && innerWidth >= WIDTH + MIN_PAGE_WIDTH
+
     // The remembered place, moved into the window if that has become smaller.
     function boxOf(place) {
+      if (isDocked(place)) return { width: WIDTH, height: innerHeight - 2 * GAP, left: innerWidth - WIDTH - GAP, top: GAP }
       const within = (value, usual, least, most) => Math.max(0, Math.min(most, Math.max(least, Number.isFinite(value) ? value : usual)))
-      // Before a conversation begins, the message box is in the middle of the page and must stay free.
-      const usualHeight = state.sessions.length ? Math.min(560, innerHeight - 250) : MIN_HEIGHT
-      const width = within(place.width, 380, MIN_WIDTH, innerWidth)
-      const height = place.collapsed ? BAR_HEIGHT : within(place.height, usualHeight, MIN_HEIGHT, innerHeight)
-      const left = within(place.left, innerWidth - width - 20, 0, innerWidth - width)
-      return { width, height, left, top: within(place.top, 88, 0, innerHeight - height) }
+      const width = within(place.width, WIDTH, MIN_WIDTH, innerWidth)
+      const height = place.collapsed ? BAR_HEIGHT : within(place.height, Math.min(HEIGHT, innerHeight - 250), MIN_HEIGHT, innerHeight)
+      const left = within(place.left, innerWidth - width - GAP, 0, innerWidth - width)
+      // By default the bar lies in the free end of the conversation's row of tabs.
+      return { width, height, left, top: within(place.top, 42, 0, innerHeight - height) }
     }
 
     // Props for a handle. `change` turns the box and the distance moved into a new place.
@@ -216,7 +244,7 @@ window.__ModuleLoader__.load({
       const move = handle('move', ({ left, top }, x, y) => ({ left: left + x, top: top + y }))
       const resize = handle('resize', ({ left, top, width, height }, x, y) =>
         ({ left, top, width: Math.min(width + x, innerWidth - left), height: Math.min(height + y, innerHeight - top) }))
-      return h('section', { className: 'tool-surface-panel', 'aria-label': say('title'), 'data-collapsed': collapsed || undefined, style: boxOf(place) },
+      return h('section', { className: 'tool-surface-panel', 'aria-label': say('title'), 'data-collapsed': collapsed || undefined, 'data-docked': isDocked(place) || undefined, style: boxOf(place) },
         h('div', { className: 'tool-surface-head' },
           h('div', { className: 'tool-surface-grip', ...move }, icon('curve'), collapsed ? null : say('title')),
           button(collapsed ? 'expand' : 'collapse', { collapsed: !collapsed }),
@@ -226,12 +254,13 @@ window.__ModuleLoader__.load({
     }
 
     function start(ctx) {
-      const add = (name, component) => safely(() =>
-        ctx.slots.inject(name, () => ctx.slots.register({ name, id: ID, order: 50, label: () => say('section') }, component)))
+      const add = (name, component, options) => safely(() =>
+        ctx.slots.inject(name, () => ctx.slots.register({ name, id: ID, order: 50, label: () => say('section'), ...options }, component)))
       ctx.effect(followPage)
       safely(() => update({ place: { ...JSON.parse(localStorage.getItem(`${ID}.panel`)) } }))
       ctx.inject(['uiConversation'], ({ uiConversation }) => void safely(() => uiConversation.events.register(NOTICES)))
-      add('conversation.chat.turnTail', Notices)
+      add('conversation.chat.turnTail', Tail)
+      add('conversation.chat.node', ({ node }) => h(Notices, { notices: node.data }), { key: ID })
       // This route exists only if the monitor is installed.
       fetch(`${BASE}/installed`).then((answer) => answer.json()).then(({ monitor }) => {
         if (monitor !== true) return

@@ -1,7 +1,7 @@
 // The gate: the start and the end of each turn, and its three tools.
 import { readFileSync } from 'node:fs'
 import { isSubagent, message, permissionOf, presetOf, rootOf } from './notices.mjs'
-import { START_TIMEOUT_MS, here, runPython } from './python.mjs'
+import { REINSTALL, START_TIMEOUT_MS, here, runPython } from './python.mjs'
 
 // Python ends the checks after an hour, and then answers.
 const CHECKS_TIMEOUT_MS = 3_660_000
@@ -9,8 +9,9 @@ const CHECKS_TIMEOUT_MS = 3_660_000
 export function applyGate(ctx, config, notices) {
   const tools = JSON.parse(readFileSync(here('tools.json'), 'utf8'))
   const turns = new WeakMap() // Agent to its turn's number and the promise of its start.
+  const reports = new WeakMap() // Agent to the promise of the report on its interrupted turn.
 
-  async function ask(agent, request, limits) {
+  async function ask(agent, request, { turn, ...limits }) {
     const { id, header } = agent.session
     const context = {
       session: rootOf(ctx, agent).session.id,
@@ -21,19 +22,19 @@ export function applyGate(ctx, config, notices) {
     }
     const reply = await runPython(config.python, 'gate_link', { ...context, ...request }, limits).catch((error) => {
       if (limits.signal?.aborted) return { error: 'cancelled' }
-      const text =
-        `[tool-surface gate] This turn is not checked: ${config.python} ${error.message}. ` +
-        'If that Python has moved, run `tool-surface install dsh` again.'
-      return { toUser: text, error: text }
+      const cause = `${config.python} ${error.message}.`
+      const text = `This turn is not checked: ${cause}`
+      return { toUser: [[text, 'notChecked', [cause]], REINSTALL], topic: 'gate', error: text }
     })
-    if (reply.toUser) notices.add(agent, reply.topic ?? 'gate', reply.toUser)
+    if (reply.toUser?.length) notices.add(agent, reply.topic, reply.toUser, { turn })
     return reply
   }
 
   ctx.on('agent/inbox/claimed', ({ agent, message: { source }, turn }) => {
     const current = turns.get(agent)
     if (current && (source.kind !== 'user' || current.turn === turn)) return
-    turns.set(agent, { turn, started: ask(agent, { event: 'start' }, { timeout: START_TIMEOUT_MS }) })
+    const start = () => ask(agent, { event: 'start' }, { timeout: START_TIMEOUT_MS })
+    turns.set(agent, { turn, started: Promise.resolve(reports.get(agent)).then(start) })
   })
 
   // Every request waits here, so the baseline is taken before the agent can edit.
@@ -62,13 +63,16 @@ export function applyGate(ctx, config, notices) {
     })
   }
 
-  return {
-    // Resolves to whether the agent was sent back to work.
-    async stop(agent, signal) {
-      const { toAgent } = await ask(agent, { event: 'stop' }, { signal, timeout: CHECKS_TIMEOUT_MS })
-      if (!toAgent || signal.aborted) return false
-      agent.steer(message(toAgent))
-      return true
-    },
-  }
+  ctx.on('agent/turn-stopping', async ({ agent, signal }) => {
+    const { toAgent } = await ask(agent, { event: 'stop' }, { signal, timeout: CHECKS_TIMEOUT_MS })
+    if (toAgent && !signal.aborted) agent.steer(message(toAgent))
+  })
+
+  // A turn that is cancelled or fails never reaches its stop, and may leave a false claim in Chat.
+  ctx.on('session/event', (session, { type, data }) => {
+    const agent = type === 'turn/end' && data.reason?.kind !== 'completed' && ctx.agents.get(session.id)
+    if (!agent || isSubagent(agent) || !turns.has(agent)) return
+    const report = () => ask(agent, { event: 'interrupt' }, { timeout: START_TIMEOUT_MS, turn: data.turn })
+    reports.set(agent, turns.get(agent).started.then(report).catch(() => {})) // The harness may be closing.
+  })
 }

@@ -1,10 +1,11 @@
 // The live lock: each outgoing request's tools are compared with a lock file before they are sent.
 import { createHash } from 'node:crypto'
 import { readFile } from 'node:fs/promises'
-import { isSubagent, permissionOf, presetOf, rootOf } from './notices.mjs'
-import { START_TIMEOUT_MS, runPython } from './python.mjs'
+import { inEnglish, isSubagent, permissionOf, presetOf, rootOf } from './notices.mjs'
+import { REINSTALL, START_TIMEOUT_MS, runPython } from './python.mjs'
 
 const MARK = '[tool-surface lock]'
+const NOT_SENT = ['The request was not sent.', 'notSent']
 const MAX_VERDICTS = 200
 
 export function applyLock(ctx, { python, lock, enforce }, notices) {
@@ -37,11 +38,12 @@ export function applyLock(ctx, { python, lock, enforce }, notices) {
     return verdict
   }
 
-  function warnOnce(agent, text, advice) {
-    if (!agent) return console.error(`${text} ${advice}`)
+  function warnOnce(agent, sentences, advice) {
+    const text = marked(sentences)
+    if (!agent) return console.error(`${text} ${inEnglish(advice)}`)
     const root = rootOf(ctx, agent)
     const known = reported.get(root) ?? reported.set(root, new Set()).get(root)
-    if (!known.has(text)) notices.add(agent, 'lock', text, advice)
+    if (!known.has(text)) notices.add(agent, 'lock', sentences, { advice })
     known.add(text)
   }
 
@@ -49,19 +51,21 @@ export function applyLock(ctx, { python, lock, enforce }, notices) {
     const agent = options.sessionId && ctx.agents.get(options.sessionId)
     const { problem, advice, code } = await check(agent, options).catch((error) => ({
       code: 'SURFACE_UNCHECKED',
-      problem: `The request could not be checked: ${python} ${error.message}.`,
-      advice: 'If that Python has moved, run `tool-surface install dsh` again.',
+      problem: [`The request could not be checked: ${python} ${error.message}.`, 'lockUnchecked', [`${python} ${error.message}`]],
+      advice: REINSTALL,
     }))
     options.signal?.throwIfAborted()
-    if (problem && !enforce) warnOnce(agent, `${MARK} ${problem}`, advice)
+    if (problem && !enforce) warnOnce(agent, [problem], advice)
     if (!problem || !enforce) return yield* await next()
-    const text = `${MARK} ${problem} The request was not sent.`
+    const text = marked([problem, NOT_SENT])
     // A subagent's failure is passed to its parent, and no agent is told how to approve.
-    if (isSubagent(agent)) warnOnce(agent, text, advice)
-    const message = isSubagent(agent) ? text : `${text} ${advice.replaceAll('`', "'")}`
+    if (isSubagent(agent)) warnOnce(agent, [problem, NOT_SENT], advice)
+    const message = isSubagent(agent) ? text : `${text} ${inEnglish(advice).replaceAll('`', "'")}`
     yield { type: 'finish', reason: { kind: 'error', failure: { code, message } } }
   })())
 }
+
+const marked = (sentences) => [MARK, ...sentences.map(inEnglish)].join(' ')
 
 const systemPrompt = ({ messages, system = '' }) =>
   messages.findLast(({ role }) => role === 'system')?.content.map(({ text }) => text).join('\n') ?? system

@@ -3,25 +3,29 @@
 import { spawn } from 'node:child_process'
 import { createInterface } from 'node:readline'
 import { message } from './notices.mjs'
+import { REINSTALL } from './python.mjs'
 
 const LINK = 'pytest_tool_surface.harness.monitor_link'
 const MAX_UNSENT_BYTES = 1 << 20
 const RESTART_MS = [1000, 2000, 5000, 15000]
 const STEADY_MS = 60000
+// The harness's sections of the system prompt that tell the model to use particular tools.
+const ABOUT_TOOLS = /^(tool:|mcp:|mcp-resource-servers$|context:file-reference$|ui:deliverable-file-references$)/
 
-// Returns {page, address}, which are filled in as Python reports them.
+// Returns {page, address, problem}, which are filled in as Python reports them.
 export function applyMonitor(ctx, config, notices) {
   const monitor = {}
   let pending = [] // Signals, oldest first.
-  let notice // For the user, at the next step.
+  let untold // A problem, for the user at the next step.
   const taken = new Set() // Python may list a signal again before it gets our acknowledgement.
   const assembled = new WeakMap() // Agent to the signals that its coming request carries.
+  const wasReset = new WeakSet() // Agents whose previous request carried a reset.
 
   const link = keepAlive(config, (update) => {
     pending = update.pending ?? pending
-    notice = update.notice ?? notice
-    monitor.page = update.page ?? monitor.page
-    if ('address' in update) monitor.address = update.address
+    if (update.problem && update.problem !== monitor.problem) untold = update.problem
+    for (const key of ['page', 'address', 'problem']) if (key in update) monitor[key] = update[key]
+    if (update.address) untold = monitor.problem = null
   })
   ctx.effect(() => link.stop, 'tool-surface monitor')
 
@@ -54,28 +58,35 @@ export function applyMonitor(ctx, config, notices) {
 
   ctx.on('agent/pre-step', async ({ agent }, next) => {
     const decision = await next()
-    if (notice) notices.add(agent, 'monitor', notice)
-    notice = undefined
+    if (untold) notices.add(agent, 'monitor', [[`The reasoning monitor is not running, which does not affect the agent: ${untold}`, 'monitorDown', [untold]]])
+    untold = undefined
     const due = assembled.get(agent) ?? []
     assembled.delete(agent)
-    if (decision.kind !== 'enter' || !due.length) return decision
+    if (decision.kind !== 'enter') return decision
+    // Within a series of requests, some models keep the old system prompt and are sent the new one
+    // as well. A new series replaces it, both for the reset and for the way back.
+    const restores = wasReset.delete(agent)
+    if (due.some(({ reset }) => reset)) wasReset.add(agent)
+    const series = restores || wasReset.has(agent) ? { startsRequestSeries: true } : {}
     for (const { id, sessionId, level, toUser } of due) {
       taken.add(id)
       link.send({ kind: 'ack', sessionId, id, level })
-      if (toUser) notices.add(agent, 'restart', toUser)
+      if (toUser) notices.add(agent, 'restart', [toUser])
     }
-    return { ...decision, messages: [...decision.messages, ...due.map(({ toModel }) => message(toModel))] }
+    return { ...decision, ...series, messages: [...decision.messages, ...due.map(({ toModel }) => message(toModel))] }
   })
   return monitor
 }
 
 // The other sections stay: they hold the deployment's rules, and code presentation's declarations.
 function narrowed(assembly, { systemPrompt, tools }) {
-  const sections = assembly.sections
-    .filter(({ name }) => !/persona-suffix$/.test(name))
-    .map((section) => (/persona(-prefix)?$/.test(section.name) ? { ...section, text: systemPrompt, interpolate: false } : section))
   // Without run_code the presentation would change, and without any tool the task could not go on.
   const kept = assembly.tools.filter(({ name }) => tools.includes(name) || name === 'run_code')
+  const hidesTools = kept.length > 0 && !kept.some(({ name }) => name === 'run_code')
+  const isObsolete = (name) => hidesTools && ABOUT_TOOLS.test(name) && !kept.some((tool) => name === `tool:${tool.name}`)
+  const sections = assembly.sections
+    .filter(({ name }) => !/persona-suffix$/.test(name) && !isObsolete(name))
+    .map((section) => (/persona(-prefix)?$/.test(section.name) ? { ...section, text: systemPrompt, interpolate: false } : section))
   return { ...assembly, sections, tools: kept.length ? kept : assembly.tools }
 }
 
@@ -100,8 +111,8 @@ function keepAlive({ python, settings }, receive) {
     child.on('close', () => {
       if (stopped) return
       if (Date.now() - began > STEADY_MS) failures = 0
-      const notice = failures ? undefined : `The reasoning monitor's process (${python}) ended. The agent is not affected, and the process will be started again.`
-      receive({ pending: [], address: null, notice })
+      const problem = `its process (${python}) ended, and will be started again. ${REINSTALL[0]}`
+      receive({ pending: [], address: null, problem })
       timer = setTimeout(start, RESTART_MS[Math.min(failures++, RESTART_MS.length - 1)]).unref()
     })
     for (const handle of [child, child.stdin, child.stdout]) handle.unref?.()

@@ -1,10 +1,15 @@
 // Running one of the package's modules for one request.
 import { spawn, spawnSync } from 'node:child_process'
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync, readFileSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const START_TIMEOUT_MS = 60_000
 export const here = (path) => fileURLToPath(new URL(path, import.meta.url))
+export const REINSTALL = [
+  'If that Python has moved or no longer has pytest-tool-surface, run `tool-surface install dsh` again.',
+  'reinstall',
+]
 
 const argumentsFor = (module) => ['-m', `pytest_tool_surface.harness.${module}`]
 // Python does not run in the project, where a file such as json.py would be imported.
@@ -27,6 +32,16 @@ export function runPython(python, module, request, { signal, timeout }) {
     })
     child.stdin.end(JSON.stringify(request))
   })
+}
+
+// Whether the package has changed since `install` copied this bundle from it.
+export function isOutdated({ copiedFrom }) {
+  const differs = (name) => !existsSync(here(name)) || !readFileSync(here(name)).equals(readFileSync(join(copiedFrom, name)))
+  try {
+    return readdirSync(copiedFrom).some(differs)
+  } catch {
+    return false // Either this is no copy, or the package has gone, which each part reports.
+  }
 }
 
 // The harness applies a profile's patches before the home's, so a patch there finds no row of ours

@@ -25,11 +25,11 @@ export function applyRoutes(ctx, monitor) {
     register('monitor', ['GET'], async () => {
       const headers = { ...HEADERS, 'content-security-policy': "frame-ancestors 'self'" }
       if (monitor.page) return new Response(monitor.page, { headers: { ...headers, 'content-type': 'text/html; charset=utf-8' } })
-      return new Response('The monitor has not started.', { status: 503, headers })
+      return new Response(monitor.problem ?? '', { status: 503, headers })
     })
     for (const [path, methods] of Object.entries(FORWARDED)) {
       register(`api/${path}`, methods, (request) => forward(monitor.address, path, request).catch(
-        () => Response.json({ ok: false, error: 'the monitor is not running' }, { status: 502, headers: HEADERS })))
+        () => Response.json({ ok: false, error: 'the monitor is not running', problem: monitor.problem }, { status: 502, headers: HEADERS })))
     }
   })
 }
