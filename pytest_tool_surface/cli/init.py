@@ -13,12 +13,14 @@ from typing import Any
 
 import yaml
 
+from pytest_tool_surface.cli import following
 from pytest_tool_surface.cli.placement import (
     Settings,
     fixture_folders,
     place_plan,
     read_settings,
     sees_fixture,
+    uses_pytest,
 )
 from pytest_tool_surface.core import placeholders
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
@@ -43,8 +45,8 @@ _PLAN_SYNTAX = re.compile(r"(\$\$\{|\$\{[A-Z_][A-Z0-9_]*(?::-(?:(?!\$\{)[^}])*)?
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
-        "%(prog)s NAME [--private] [--env VAR[=VALUE]] (--mcp ... | --mcp-config PATH | "
-        "--command ... | --file PATH | --fixture NAME | --dsh PATH)"
+        "%(prog)s NAME [--private] [--env VAR[=VALUE]] [--follow] (--mcp ... | "
+        "--mcp-config PATH | --command ... | --file PATH | --fixture NAME | --dsh PATH)"
     )
     parser.add_argument("name", metavar="NAME", help="the plan will be NAME.surface.yaml")
     parser.add_argument("--private", action="store_true", help="commit digests, but no tool text")
@@ -62,11 +64,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--file", nargs="+", metavar="PATH", help="saved tools: a file, a folder or a quoted glob")
     add("--fixture", metavar="NAME", help="a pytest fixture that returns tools or a server")
     add("--dsh", metavar="PATH", help="a DeepSeek Harness log, or a folder of them")
+    following.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.file and len(arguments.file) > 1:
         raise _usage("--file takes one path; put a pattern in quotes, as in --file 'tools/*.json'")
+    following.check_arguments(arguments)
     command = arguments.mcp or arguments.command
     if arguments.env and (not command or _URL.match(command[0])):
         raise _usage("--env is for a command that --mcp or --command starts; remove it")
@@ -77,15 +81,27 @@ def run(arguments: argparse.Namespace) -> int:
     path = place_plan(named, settings, has_folder=has_folder, fixture=arguments.fixture)
     if any(os.path.lexists(path.with_suffix(suffix)) for suffix in (".yaml", ".yml")):
         raise _usage(f"{path} exists; edit it, or choose another name")
-    lines = [_HEADER, *_source_lines(arguments, path.parent), *_setting_lines(arguments)]
-    data = "".join(line + "\n" for line in lines).encode()
-    read_plan(data, path.name, SOURCE_TYPES)
+    data = _plan_text(_source_lines(arguments, path.parent), arguments)
+    plan, follower = read_plan(data, path.name, SOURCE_TYPES), None
+    if arguments.follow and (source := plan.surfaces["default"].source):
+        follower = following.find_agents(arguments, source, path.parent)
+        program = _program_lines(arguments, path.parent)
+        data = _plan_text(following.surface_lines(follower, program), arguments)
+        read_plan(data, path.name, SOURCE_TYPES)
     replace_file(path, data, "the plan")
     _print_next_steps(arguments, path, settings)
+    if follower:
+        following.print_summary(follower)
     sys.stdout.flush()
     for warning in _warnings(arguments, path, settings):
         print(f"tool-surface: warning: {warning}", file=sys.stderr)
     return 0
+
+
+def _plan_text(surfaces: list[str], arguments: argparse.Namespace) -> bytes:
+    return "".join(
+        f"{line}\n" for line in [_HEADER, *surfaces, *_setting_lines(arguments)]
+    ).encode()
 
 
 def _warnings(arguments: argparse.Namespace, path: Path, settings: Settings) -> Iterator[str]:
@@ -165,8 +181,14 @@ def _program_lines(arguments: argparse.Namespace, folder: Path) -> list[str]:
     words = _command_words(words)
     _refuse_credentials(words, "word {} of the command")
     here = _path(".", folder)
-    cwd = [] if here == "." else [_entry("cwd", here)]
-    return [_entry(kind, list(map(_keep_as_typed, words))), *cwd, *_env_lines(arguments.env)]
+    lines = [_entry(kind, list(map(_keep_as_typed, words)))]
+    if here != ".":
+        lines.append(_entry("cwd", here))
+    if arguments.timeout:
+        lines.append(f"timeout: {arguments.timeout}")
+    if arguments.allow_host:
+        lines.append(_entry("allowHosts", arguments.allow_host))
+    return [*lines, *_env_lines(arguments.env)]
 
 
 def _env_lines(settings: list[str]) -> list[str]:
@@ -253,13 +275,20 @@ def _print_next_steps(arguments: argparse.Namespace, path: Path, settings: Setti
     if arguments.dsh and importlib.util.find_spec("zstandard") is None:
         print("  install the 'dsh' extra of pytest-tool-surface")
     # Forward slashes also work in Git Bash on Windows.
-    command = shell_line(["pytest", path.as_posix()])
-    # One plan cannot reach a coverage threshold that is meant for the whole suite.
-    no_cov = " --no-cov" if settings.measures_coverage else ""
-    print(f"  {command} --surface-explain{no_cov}   # read the tools; it fails until you lock them")
-    print(f"  {command} --surface-approve{no_cov}   # lock them")
-    lock = path.with_suffix(".json")
-    print(f"Then commit it with {lock}, and plain pytest checks them.")
+    plan = shell_line([path.as_posix()])
+    if arguments.fixture or uses_pytest(settings):
+        # One plan cannot reach a coverage threshold that is meant for the whole suite.
+        no_cov = " --no-cov" if settings.measures_coverage else ""
+        explain, approve = (
+            f"pytest {plan} --surface-{step}{no_cov}" for step in ("explain", "approve")
+        )
+        check = "plain pytest"
+    else:
+        explain, approve = "tool-surface check --explain", "tool-surface approve"
+        check = "tool-surface check"
+    print(f"  {explain}   # read the tools; it fails until you lock them")
+    print(f"  {approve}   # lock them")
+    print(f"Then commit it with {path.with_suffix('.json')}, and {check} checks them.")
     if not arguments.private:
         print(
             "The lock file holds the tool text, so that reviewers can read each change. To keep\n"

@@ -20,6 +20,7 @@ class Settings:
     norecursedirs: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)  # Patterns of absolute paths.
     measures_coverage: bool = False
+    is_configured: bool = False
 
 
 class _SettingsReadError(Exception):
@@ -60,6 +61,15 @@ def place_plan(named: Path, settings: Settings, *, has_folder: bool, fixture: st
         "USAGE",
         f"pytest would not collect {path}, because {reason}; choose another folder, or change "
         "pytest's configuration first",
+    )
+
+
+def uses_pytest(settings: Settings) -> bool:
+    """Whether the project has a file that pytest reads its settings from, or tests for it."""
+    return settings.is_configured or any(
+        any(folder.glob(pattern))
+        for folder in _collected_folders(settings.root, settings)
+        for pattern in ("conftest.py", "test_*.py", "*_test.py")
     )
 
 
@@ -133,6 +143,7 @@ def read_settings() -> Settings:
         ) -> Generator[None, None, None]:
             options = early_config.known_args_namespace
             settings.root = early_config.rootpath
+            settings.is_configured = early_config.inipath is not None
             settings.testpaths = early_config.getini("testpaths")
             settings.norecursedirs = early_config.getini("norecursedirs")
             ignored = [*(options.ignore or ()), *(options.ignore_glob or ())]

@@ -249,3 +249,21 @@ def test_init_warns_of_a_likely_mistake(project, capsys, words, warning):
     assert main(["init", *words]) == 0 and plan_of(project)
     lines = capsys.readouterr().err.splitlines()
     assert [warning in line for line in lines] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize(
+    ("file", "step"),
+    [
+        ("package.json", "tool-surface approve"),
+        ("node_modules/gyp/test_x.py", "tool-surface approve"),
+        ("src/tests/test_x.py", "pytest shop.surface.yaml --surface-approve"),
+    ],
+)
+def test_the_next_steps_name_pytest_only_where_the_project_has_it(
+    tmp_path, monkeypatch, capsys, file, step
+):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).touch()
+    monkeypatch.chdir(tmp_path)
+    assert main(["init", "shop", "--mcp", "node", "server.js"]) == 0
+    assert f"\n  {step} " in capsys.readouterr().out

@@ -1,10 +1,8 @@
-"""Making up the required values that a step of `via` leaves out."""
+"""Making up the required values that a plan leaves out of a call or a reply."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
-
-from pytest_tool_surface.sources.agent.delegation import referenced_schema
 
 _FORMATS = {
     "date": "2000-01-01",
@@ -24,6 +22,32 @@ def complete(given: Mapping[str, Any], schema: Any) -> dict[str, Any]:
     return _Maker(schema).make_object(schema, given, 0)
 
 
+def simplest_value(schema: Any) -> Any:
+    return _Maker(schema).make(schema, 0)
+
+
+def listed_values(schema: Any, root: Any, depth: int = 4) -> Iterator[Any]:
+    """The values that a schema enumerates, which for a boolean are false and true."""
+    if not isinstance(schema, dict) or depth == 0:
+        return
+    if "const" in schema or "enum" in schema:
+        yield from [schema["const"]] if "const" in schema else _items(schema["enum"])
+    elif _type(schema) == "boolean":
+        yield from (False, True)
+    for option in [*_alternatives(schema)[:64], _referenced_schema(schema, root)]:
+        yield from listed_values(option, root, depth - 1)
+
+
+def properties_of(schema: Any) -> dict[str, Any]:
+    properties = schema.get("properties") if isinstance(schema, dict) else None
+    return properties if isinstance(properties, dict) else {}
+
+
+def required_by(schema: Any) -> list[str]:
+    required = _items(schema.get("required")) if isinstance(schema, dict) else []
+    return [name for name in required if isinstance(name, str)]
+
+
 class _Maker:
     def __init__(self, root: Any) -> None:
         self._root = root
@@ -31,17 +55,17 @@ class _Maker:
 
     def make_object(self, schema: Any, given: Mapping[str, Any], depth: int) -> dict[str, Any]:
         schema = self._resolve(schema)
-        properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+        properties = properties_of(schema)
         made = dict(given)
         for name, value in given.items():
             if isinstance(value, dict):
                 made[name] = self.make_object(properties.get(name), value, depth + 1)
-        for name in _items(schema.get("required")):
-            if isinstance(name, str) and name not in made:
-                made[name] = self._make(properties.get(name), depth + 1)
+        for name in required_by(schema):
+            if name not in made:
+                made[name] = self.make(properties.get(name), depth + 1)
         return made
 
-    def _make(self, schema: Any, depth: int) -> Any:
+    def make(self, schema: Any, depth: int) -> Any:
         self._budget -= 1
         if self._budget < 0 or depth > _DEEPEST:
             return None
@@ -55,7 +79,7 @@ class _Maker:
             return self.make_object(schema, {}, depth)
         if kind == "array":
             size = _size(schema.get("minItems"))
-            return [self._make(schema.get("items"), depth + 1) for _ in range(size)]
+            return [self.make(schema.get("items"), depth + 1) for _ in range(size)]
         if kind in ("integer", "number"):
             return _number(schema)
         length = _size(schema.get("minLength")) or 1
@@ -67,16 +91,28 @@ class _Maker:
         for _ in range(_DEEPEST):
             if not isinstance(schema, dict):
                 break
-            options = [
-                option for key in ("anyOf", "oneOf", "allOf") for option in _items(schema.get(key))
-            ]
+            options = _alternatives(schema)
             if "$ref" in schema:
-                schema = referenced_schema(schema, self._root)
+                schema = _referenced_schema(schema, self._root)
             elif options and "properties" not in schema:
                 schema = options[0]
             else:
                 return schema
         return {}
+
+
+def _alternatives(schema: dict[str, Any]) -> list[Any]:
+    return [option for key in ("anyOf", "oneOf", "allOf") for option in _items(schema.get(key))]
+
+
+def _referenced_schema(schema: Mapping[str, Any], root: Any) -> Any:
+    """What a schema's local `$ref` points at, or None."""
+    reference = schema.get("$ref")
+    if not isinstance(reference, str) or not reference.startswith("#"):
+        return None
+    for key in reference.split("/")[1:]:
+        root = root.get(key) if isinstance(root, dict) else None
+    return root
 
 
 def _type(schema: dict[str, Any]) -> str:

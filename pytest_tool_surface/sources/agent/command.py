@@ -1,6 +1,7 @@
 """The `command` source: the tools that a program sends to a model, for which we stand in."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,19 +33,56 @@ def observe(source: Source, context: Context) -> list[Observation]:
     raise run.explained(fault)
 
 
+def run_program(
+    source: Source,
+    context: Context,
+    model: Model,
+    output: Output,
+    until: Callable[[], bool] = lambda: False,
+) -> tuple[int | None, list[str]]:
+    """Its exit status, or None if it had to be killed, and the variables that were held back."""
+    options = source.options
+    env, deadline = options.get("env", {}), time.monotonic() + source.timeout
+    with (
+        TemporaryDirectory(prefix="tool-surface-", ignore_cleanup_errors=True) as scratch,
+        StandIn(model) as stand_in,
+    ):
+        variables, held_back = agent_environment(
+            env, stand_in.url, options.get("allowHosts", ()), Path(scratch)
+        )
+        with source_process(
+            agent_command(source.target, env, stand_in.url),
+            cwd=context.locate(options.get("cwd", ".")),
+            env=variables,
+            output=output,
+            piped=False,
+        ) as program:
+            while program.poll() is None and time.monotonic() < deadline:
+                if model.closed or until():
+                    break
+                stand_in.handle_request()
+            status = program.returncode
+        if status is not None:
+            stand_in.drain()
+        model.close()
+        return status, held_back
+
+
 class _Run:
     def __init__(self, source: Source, context: Context) -> None:
         self._source = source
         self._context = context
         self._stop_after: int | None = source.options.get("stopAfter")
         self._output = Output()
-        self._route = Route(source.options.get("via", ()))
+        self._route = Route(source.options.get("via", ()), source.options.get("replies", ()))
         self._capture = RequestRecorder(source, context)
         self._model = Model(self._record, self._route, self._output, close_on_fault=True)
         self._held_back: list[str] = []
 
     def observe(self) -> Observation:
-        status = self._run_program()
+        status, self._held_back = run_program(
+            self._source, self._context, self._model, self._output
+        )
         if self._model.fault is not None:
             raise self._model.fault
         timeout = f"was still running after {self._source.timeout:g} s"
@@ -66,35 +104,9 @@ class _Run:
 
     def _record(self, request: AgentRequest) -> bool:
         if self._route.steps:
-            return self._route.end is not None
+            return self._route.end(self._context.allow_empty) is not None
         self._capture.add(request)
         return self._capture.counted == self._stop_after
-
-    def _run_program(self) -> int | None:
-        """Its exit status, or None if it had to be killed."""
-        options, model = self._source.options, self._model
-        env, deadline = options.get("env", {}), time.monotonic() + self._source.timeout
-        with (
-            TemporaryDirectory(prefix="tool-surface-", ignore_cleanup_errors=True) as scratch,
-            StandIn(model) as stand_in,
-        ):
-            variables, self._held_back = agent_environment(
-                env, stand_in.url, options.get("allowHosts", ()), Path(scratch)
-            )
-            with source_process(
-                agent_command(self._source.target, env, stand_in.url),
-                cwd=self._context.locate(options.get("cwd", ".")),
-                env=variables,
-                output=self._output,
-                piped=False,
-            ) as program:
-                while program.poll() is None and not model.closed and time.monotonic() < deadline:
-                    stand_in.handle_request()
-                status = program.returncode
-            if status is not None:
-                stand_in.drain()
-            model.close()
-            return status
 
     def _what_was_sent(self) -> str:
         model = self._model
@@ -121,8 +133,8 @@ class _Run:
             return "raise timeout if it is only slow"
         if requests:
             return (
-                "if a guardrail or router runs first, answer it with via: [{reply: ...}]; "
-                "if this agent has no tools, set allowEmpty: true"
+                "if a guardrail or router runs first, answer it with via: [{reply: ...}] or "
+                "replies; if this agent has no tools, set allowEmpty: true"
             )
         if status == 0:
             return (

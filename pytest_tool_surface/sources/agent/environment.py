@@ -68,6 +68,8 @@ NO_SIDE_TRAFFIC = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OTEL_SDK_DISABLED": "true",
 }
+# Claude Code would leave out MCP tools until the model searches for them, and slow servers' too.
+_SHOW_ALL_TOOLS = {"ENABLE_TOOL_SEARCH": "false", "MCP_CONNECTION_NONBLOCKING": "false"}
 _HOST = re.compile(r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?(:[0-9]{1,5})?|::1", re.IGNORECASE)
 
 
@@ -80,6 +82,7 @@ def client_settings(current: Mapping[str, str], url: str, scratch: Path) -> dict
         **dict.fromkeys(_MODEL_KEYS, DUMMY_KEY),
         **{name: current.get(name) or region for name in ("AWS_REGION", "AWS_DEFAULT_REGION")},
         "GOOGLE_APPLICATION_CREDENTIALS": _write_google_login(url, scratch),
+        **_SHOW_ALL_TOOLS,
     }
 
 
@@ -110,6 +113,7 @@ def agent_environment(
     kept = {name: value for name, value in variables.items() if not _DROPPED.fullmatch(name)}
     fixed = {
         **client_settings(kept, url, scratch),
+        **{name: named[name] for name in _SHOW_ALL_TOOLS if name in named},
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         **_proxies(url, allow_hosts),

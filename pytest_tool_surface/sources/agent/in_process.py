@@ -22,7 +22,7 @@ _URL_WITHOUT_SERVER = "http://127.0.0.1:0"
 
 
 class StandInModel(Recording):
-    """Answers every request with the text `OK`, unless `via` says otherwise.
+    """Answers every request with `OK` or a value that fits its schema, unless `via` has a step.
 
     `url` is its base URL, and `requests` holds the bodies that it received, oldest first.
     """

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -10,6 +11,7 @@ from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.sources.agent.delegation import open_ended_notes
 from pytest_tool_surface.sources.agent.replies import api_for, may_generate, preliminary
 from pytest_tool_surface.sources.agent.replies.wire import ID_MARK, ModelTurn, Response, refusal
 from pytest_tool_surface.sources.agent.route import AgentRequest, Route
@@ -22,19 +24,25 @@ from pytest_tool_surface.sources.saved.request_tools import (
     refuse_stored_prompt,
     tools_in_request,
 )
-from pytest_tool_surface.sources.saved.requests import Requests
+from pytest_tool_surface.sources.saved.requests import Requests, system_prompt
 from pytest_tool_surface.sources.saved.shapes import objects
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
 _PARALLEL_REQUEST_SECONDS = 3.0
+_HEADLESS_GEMINI = "You are a non-interactive CLI agent"
+_GEMINI_NOTE = (
+    "Without a terminal, Gemini CLI leaves out the tools that need approval, including those of "
+    "MCP servers. Add --approval-mode yolo to the command to lock those too."
+)
 
 
 class Model:
     """Safe to use from many threads. Once it is closed, it answers and records nothing more.
 
     `record` is given each request for output, and returns True to close the model before that
-    request is answered. With `close_on_fault`, the first fault closes it too.
+    request is answered. With `close_on_fault`, the first fault closes it too. `pause` is the
+    seconds for which a request with tools waits while there are steps to take.
     """
 
     def __init__(
@@ -43,6 +51,7 @@ class Model:
         route: Route,
         output: Output,
         close_on_fault: bool,
+        pause: float = 0,
     ) -> None:
         self.route = route
         self.fault: SourceError | None = None
@@ -52,6 +61,7 @@ class Model:
         self._record = record
         self._output = output
         self._close_on_fault = close_on_fault
+        self._pause = pause
         self._changed = threading.Condition()
 
     def close(self) -> None:
@@ -108,6 +118,8 @@ class Model:
             return AgentRequest(body, [])
 
     def _take_turn(self, request: AgentRequest) -> ModelTurn:
+        if request.tools and len(self.route.answered) < len(self.route.steps):
+            self._changed.wait_for(lambda: self.closed, self._pause)
         self._changed.wait_for(
             lambda: self.closed or not self.route.expects_another(request),
             _PARALLEL_REQUEST_SECONDS,
@@ -160,6 +172,8 @@ class RequestRecorder:
     def __init__(self, source: Source, context: Context) -> None:
         self.counted = 0
         self.last_new = 0  # The count at the latest request that showed something new.
+        self._source = source
+        self._notes: set[str] = set()
         self._allow_empty = context.allow_empty
         options = reading_options(source)
         self._allow_presets = options["allow_presets"]
@@ -170,10 +184,15 @@ class RequestRecorder:
         if not self._allow_presets:
             refuse_preset(request.body)
         is_new = self._shown.add(request.tools, request.body)
+        names = {tool["name"] for tool in request.tools}
+        if "run_shell_command" not in names and _HEADLESS_GEMINI in system_prompt(request.body):
+            self._notes.add(_GEMINI_NOTE)
         if request.tools or self._allow_empty:
             self.counted += 1
             if is_new or self.counted == 1:
                 self.last_new = self.counted
 
     def observation(self) -> Observation:
-        return self._shown.observation()
+        shown = self._shown.observation()
+        notes = (*shown.notes, *self._notes, *open_ended_notes(shown.tools, self._source))
+        return replace(shown, from_stand_in=True, notes=notes)

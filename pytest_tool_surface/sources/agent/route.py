@@ -1,27 +1,33 @@
 """Taking the steps of `via`. No other tool is called, because a tool really runs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.sources.agent.arguments import complete
-from pytest_tool_surface.sources.agent.delegation import Call, Reply, read_steps
 from pytest_tool_surface.sources.agent.replies.wire import ModelTurn, ToolCall
-
-# Where each API takes the schema of a structured reply.
-_OUTPUT_SCHEMAS = (
-    "response_format json_schema schema",
-    "response_format json_schema",
-    "response_format schema",
-    "text format schema",
-    "output_config format schema",
-    "output_format schema",
-    "generationConfig responseJsonSchema",
-    "generationConfig responseSchema",
-    "format",
+from pytest_tool_surface.sources.agent.structured import (
+    best_fit,
+    fits,
+    output_schema,
+    reply_value,
+    step_text,
 )
+
+
+class Call(NamedTuple):
+    """A step of `via` that calls a tool."""
+
+    name: str
+    arguments: Mapping[str, Any]
+
+
+class Reply(NamedTuple):
+    """A step of `via` that answers with text, or with a JSON value as text."""
+
+    value: Any
 
 
 class AgentRequest(NamedTuple):
@@ -30,14 +36,29 @@ class AgentRequest(NamedTuple):
     body: dict[str, Any]
     tools: list[Tool]
 
+    @property
+    def schema(self) -> dict[str, Any]:
+        """That of the output which it asks for, or an empty one."""
+        return output_schema(self.body)
+
+
+def read_steps(via: Sequence[Any]) -> list[Call | Reply]:
+    """The steps of a `via` that the plan's schema accepts."""
+    entries: list[Any] = [{"call": step} if isinstance(step, str) else step for step in via]
+    return [
+        Call(entry["call"], entry.get("with", {})) if "call" in entry else Reply(entry["reply"])
+        for entry in entries
+    ]
+
 
 class Route:
-    """With no steps, or after the last one, every request gets the default text."""
+    """A request that no step answers gets the default text, or a value that fits its schema."""
 
-    def __init__(self, via: Sequence[Any] = ()) -> None:
+    def __init__(self, via: Sequence[Any] = (), replies: Sequence[Any] = ()) -> None:
         self.steps = read_steps(via)
-        self.end: AgentRequest | None = None  # The first request after the last step.
-        self._answered: list[AgentRequest] = []  # One for each step taken.
+        self.replies = replies
+        self.answered: list[AgentRequest] = []  # One for each step taken.
+        self.after: list[AgentRequest] = []  # The requests after the last step.
         self._offered: dict[str, None] = {}  # The tools seen since the latest step.
 
     def expects_another(self, request: AgentRequest) -> bool:
@@ -48,30 +69,46 @@ class Route:
         step = self._next_step()
         if not (isinstance(step, Reply) and request.tools):
             return False
-        fields = _output_schema(request.body).get("properties")
-        fits = isinstance(step.value, dict) and isinstance(fields, dict)
-        return not (fits and all(key in (fields or ()) for key in step.value))
+        return not fits(step.value, request.schema)
 
     def answer(self, request: AgentRequest, number: int) -> ModelTurn:
         step = self._next_step()
-        if step is None:
-            if self.steps and self.end is None:
-                self.end = request
-            return ModelTurn(number)
-        if isinstance(step, Reply):
-            turn = ModelTurn(number, text=_reply_text(step, request))
-        elif call := _tool_call(step, request.tools):
+        if isinstance(step, Reply) and (
+            fits(step.value, request.schema) or not self.is_passed_over(request)
+        ):
+            turn = ModelTurn(number, text=step_text(step.value, request.schema))
+        elif isinstance(step, Call) and (call := _tool_call(step, request.tools)):
             turn = ModelTurn(number, call=call)
         else:
+            if self.steps and step is None:
+                self.after.append(request)
             self._offered.update(dict.fromkeys(tool["name"] for tool in request.tools))
-            return ModelTurn(number)
-        self._answered.append(request)
+            if not request.schema:
+                return ModelTurn(number)
+            return ModelTurn(number, text=json.dumps(reply_value(self.replies, request.schema)))
+        self.answered.append(request)
         self._offered.clear()
         return turn
 
+    def is_passed_over(self, request: AgentRequest) -> bool:
+        """Whether `replies` marks it as a guardrail's. A request with tools is never one."""
+        return not request.tools and best_fit(self.replies, request.schema) is not None
+
+    def end(self, allow_empty: bool) -> AgentRequest | None:
+        """The first request after the last step that is not a guardrail's."""
+        for request in self.after:
+            may_be_agent = request.tools or allow_empty or not request.schema
+            if may_be_agent and not self.is_passed_over(request):
+                return request
+        return None
+
+    def has_reached(self, request: AgentRequest) -> bool:
+        """Whether a step was taken at a request with the same tools."""
+        return bool(request.tools) and any(request.tools == step.tools for step in self.answered)
+
     def destination(self, ending: str, allow_empty: bool) -> AgentRequest:
         """The request to lock. Raises `SourceError`; `ending` says how the program ended."""
-        taken, step = len(self._answered), self._next_step()
+        taken, step = len(self.answered), self._next_step()
         if isinstance(step, Call):
             raise SourceError(
                 f"step {taken + 1} of via was never offered, and {ending}; check the tool's name "
@@ -84,26 +121,33 @@ class Route:
                 f"no request arrived for step {taken + 1} of via, and {ending}; "
                 "check the steps before it, and that the program sends a prompt"
             )
-        if self.end is None:
+        if not self.after:
             raise SourceError(
                 f"no request followed step {taken} of via, and {ending}; "
                 "check that step's values, and that it leads to another agent"
             )
-        if not (self.end.tools or allow_empty):
+        end = self.end(allow_empty)
+        is_new = end is not None and bool(end.tools) and not self.has_reached(end)
+        if not (is_new or allow_empty or self.after[0].tools):
             raise SourceError(
                 f"the request after step {taken} of via has no tools; add a reply step if it is a "
                 "guardrail's, or set allowEmpty: true if this agent has none"
             )
-        if self.end.tools and any(self.end.tools == answered.tools for answered in self._answered):
+        if end is None:
+            raise SourceError(
+                f"only requests that replies answers followed step {taken} of via, and {ending}; "
+                "check that those values get past the guardrails, and that none fits this agent"
+            )
+        if self.has_reached(end):
             raise SourceError(
                 f"step {taken} of via led back to a tool list that the path had already reached; "
                 "check that it delegates and that its arguments name an agent, or, if it hands "
                 "back to an earlier agent, remove this surface and list the tool under unfollowed"
             )
-        return self.end
+        return end
 
     def _next_step(self) -> Call | Reply | None:
-        taken = len(self._answered)
+        taken = len(self.answered)
         return self.steps[taken] if taken < len(self.steps) else None
 
 
@@ -114,20 +158,3 @@ def _tool_call(step: Call, tools: Sequence[Tool]) -> ToolCall | None:
             name = step.name.removeprefix(f"{space}.") if space else step.name
             return ToolCall(name, complete(step.arguments, tool.get("inputSchema")), space)
     return None
-
-
-def _reply_text(step: Reply, request: AgentRequest) -> str:
-    value = step.value
-    if isinstance(value, dict):
-        value = complete(value, _output_schema(request.body))
-    return value if isinstance(value, str) else json.dumps(value)
-
-
-def _output_schema(body: dict[str, Any]) -> dict[str, Any]:
-    for path in _OUTPUT_SCHEMAS:
-        found: Any = body
-        for key in path.split():
-            found = found.get(key) if isinstance(found, dict) else None
-        if isinstance(found, dict):
-            return found
-    return {}

@@ -39,7 +39,7 @@ def test_the_tools_of_every_generation_request_are_observed(observe):
 
 def test_two_lists_may_define_one_name_differently(observe):
     seen = observe("ask('a'); post({'tools': [tool('a', description='New.')]})")
-    assert (names(seen), len(seen.lists), seen.unstable) == (["a", "a"], 2, False)
+    assert (names(seen), len(seen.toolsets), seen.unstable) == (["a", "a"], 2, False)
 
 
 def test_the_system_prompt_is_observed_on_request(observe):

@@ -77,6 +77,43 @@ def test_a_reply_goes_to_an_agent_with_tools_if_nothing_else_asks(follow, monkey
     assert names(follow({"reply": "audit"}, main=main)) == ["inspect"]
 
 
+def test_structured_output_is_made_up_unless_a_reply_fits(tmp_path):
+    main = """
+        def answer(schema):
+            return json.loads(reply({"output_config": {"format": {"schema": schema}}})["text"])
+
+        flag, route = {"type": "boolean"}, {"enum": ["a", "b"]}
+        assert answer({"properties": {"is_safe": flag, "is_unsafe": flag}}) == dict(
+            is_safe=True, is_unsafe=False
+        )
+        assert answer({"properties": {"to": route, "why": {}}, "required": ["why"]}) == dict(
+            to="b", why="x"
+        )
+        assert answer({"properties": {"to": {"enum": ["c"]}}}) == {"to": "c"}
+        assert answer({"type": "array"}) == [1]
+        assert answer({"type": "integer"}) == 0
+        run()
+    """
+    command = write_agent(tmp_path, APPLICATION, main)
+    assert "find" in names(observe_command(tmp_path, command, replies=[[1], {"to": "b"}]))
+
+
+# The guardrail's request arrives after the handoff, and before that of the agent behind it.
+LATE_GUARDRAIL = "reply({{'tools': [tool('go')]}}); guard(); run('{}')"
+
+
+def test_a_late_guardrail_is_not_taken_for_the_agent(follow):
+    options = {"main": LATE_GUARDRAIL.format("audit"), "replies": [{"abuse": False}]}
+    assert names(follow("go", **options)) == ["inspect"]
+    assert names(follow("go", **options, allow_empty=True)) == ["inspect"]
+
+
+def test_a_guardrail_alone_is_not_an_agent_without_tools(follow):
+    options = {"replies": [{"abuse": False}], "allow_empty": True}
+    fault = fault_of(follow, "go", main="reply({'tools': [tool('go')]}); guard()", **options)
+    assert "only requests that replies answers" in fault.message
+
+
 def test_an_agent_without_tools_needs_allow_empty(follow):
     assert "allowEmpty" in fault_of(follow, "to_mute").message
     assert follow("to_mute", allow_empty=True).tools == ()

@@ -14,7 +14,7 @@ TRIAGE = "surfaces:\n  triage: {source: &app {command: [python, app.py]}}\n"
 
 
 def tool(name, description="", **parameters):
-    schema = {"type": "object", "properties": parameters}
+    schema = {"type": "object", "properties": parameters, "required": list(parameters)}
     return {"name": name, "description": description, "inputSchema": schema}
 
 
@@ -26,10 +26,9 @@ def plan_of(text):
     return read_plan(text.encode(), "plan", SOURCE_TYPES)
 
 
-def left(tools, text=TRIAGE, surface_id="triage"):
-    return [
-        each["name"] for each in unfollowed(surface_id, Observation(tuple(tools)), plan_of(text))
-    ]
+def left(tools, text=TRIAGE, surface_id="triage", from_stand_in=False):
+    seen = Observation(tuple(tools), from_stand_in=from_stand_in)
+    return [tool["name"] for tool in unfollowed(surface_id, seen, plan_of(text))]
 
 
 def pasted(tools, text=TRIAGE, surface_id="triage"):
@@ -63,7 +62,7 @@ def test_ordinary_tools_are_not():
     )
 
 
-def test_only_command_surfaces_are_asked_to_follow():
+def test_only_surfaces_from_the_stand_in_are_asked_to_follow():
     assert left([tool("task")], "surfaces: {triage: {source: {file: tools.json}}}") == []
     assert left([tool("task")], surface_id="unlisted") == []
 
@@ -73,12 +72,70 @@ def test_only_a_surface_of_the_same_program_follows_a_tool():
     assert left([tool("task")], TRIAGE + "  b: {source: {command: [x], via: [task]}}") == ["task"]
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [("env: {ROLE: owner}", ["task"]), ("cwd: other", ["task"]), ("cwd: ./, timeout: 9", [])],
+)
+def test_a_run_with_other_settings_follows_nothing(settings, expected):
+    text = TRIAGE + f"  b: {{source: {{<<: *app, via: [task], {settings}}}}}"
+    assert left([tool("task")], text) == expected
+
+
+def test_each_role_of_a_matrix_is_followed_by_itself_and_all_suggestions_fit_in_one_plan():
+    text = "surfaces:\n  app: {matrix: {ROLE: [owner, reader]}, source: {command: [app]}}\n"
+    seen = Observation((tool("transfer_to_billing"),))
+    owner, reader = (plan_entries(f"app.{r}", seen, plan_of(text)) for r in ("owner", "reader"))
+    assert left(seen.tools, text + owner, "app.owner") == []
+    assert left(seen.tools, text + owner, "app.reader") == ["transfer_to_billing"]
+    assert left(seen.tools, text + owner + reader, "app.reader") == []
+
+
+def test_a_matrix_may_list_the_agents():
+    source = '{<<: *app, via: ["transfer_to_${AGENT}"]}'
+    text = TRIAGE + f"  to: {{matrix: {{AGENT: [a, b]}}, source: {source}}}"
+    assert left([tool(f"transfer_to_{name}") for name in "abc"], text) == ["transfer_to_c"]
+
+
+@pytest.mark.parametrize(
+    ("surface_id", "others", "expected"),
+    [
+        ("triage", "", ["billing"]),
+        ("triage", "triage-billing", []),
+        ("triage", "billing", ["billing"]),
+        ("triage", "owner owner-billing", ["billing"]),
+        ("triage-faq", "triage triage-billing", []),
+        ("billing-faq", "billing", []),
+    ],
+)
+def test_a_fixture_is_followed_by_the_surface_that_is_named_after_it(surface_id, others, expected):
+    ids = [surface_id, *others.split()]
+    entries = (f"{key}: {{source: {{fixture: f{number}}}}}" for number, key in enumerate(ids))
+    text = f"surfaces: {{{', '.join(entries)}}}"
+    missing = left([tool("transfer_to_billing")], text, surface_id, from_stand_in=True)
+    assert missing == [f"transfer_to_{name}" for name in expected]
+
+
+def test_each_agent_that_a_description_lists_needs_a_surface():
+    task = tool("task", "Agents: billing, admin.", subagent_type={"type": "string"})
+    text = (
+        TRIAGE + "  b: {source: {<<: *app, via: [{call: task, with: {subagent_type: Billing}}]}}\n"
+    )
+    assert list(pasted([task], text)) == ["triage-admin"]
+
+
+def test_a_step_that_leaves_out_an_optional_agent_follows_none():
+    optional = transfer("billing")
+    optional["inputSchema"]["required"] = []
+    text = TRIAGE + "  b: {source: {<<: *app, via: [transfer_to_agent]}}"
+    assert left([optional], text) == ["transfer_to_agent"]
+
+
 def test_each_listed_target_needs_a_surface():
     text = TRIAGE + "  billing: {source: {<<: *app, via: [transfer_to_agent]}}\n"
     assert left([transfer("billing")], text) == []
     added = pasted([transfer("billing", "research")], text)
     assert {key: source.options["via"] for key, source in added.items()} == {
-        "research": [{"call": "transfer_to_agent", "with": {"agent_name": "research"}}]
+        "triage-research": [{"call": "transfer_to_agent", "with": {"agent_name": "research"}}]
     }
 
 
@@ -108,7 +165,7 @@ def test_a_handoff_back_or_sideways_needs_no_further_surface():
     tools = [tool("transfer_to_triage_agent"), transfer("triage"), tool("transfer_to_b")]
     assert left(tools, text, "a") == []
     deeper = pasted([tool("transfer_to_c")], text, "a")
-    assert deeper["c"].options["via"] == ["transfer_to_a", "transfer_to_c"]
+    assert deeper["a-c"].options["via"] == ["transfer_to_a", "transfer_to_c"]
 
 
 def test_the_suggestion_keeps_the_sources_settings():
@@ -122,7 +179,7 @@ surfaces:
       via: [{reply: {ok: true}}]
 """
     [(new_id, source)] = pasted([tool("transfer_to_billing")], text, "billing").items()
-    assert (new_id, source.target) == ("billing-billing", ("python", "app.py", "${PROMPT}"))
+    assert (new_id, source.target) == ("billing_2", ("python", "app.py", "${PROMPT}"))
     assert source.options == {
         "env": {"VERSION": "1.10"},
         "via": [{"reply": {"ok": True}}, "transfer_to_billing"],
@@ -138,6 +195,10 @@ surfaces:
         ),
         ("Ask the following coworkers: billing, Kb Reader\nThen wait.", ["billing", "Kb Reader"]),
         ("The available agents:\n{'billing': 'Pays.', 'kb': 'Reads.'}\n", ["billing", "kb"]),
+        ("Agents: billing, kb.", ["billing", "kb"]),
+        ("The agents are: `billing`, `kb` and `ops`", ["billing", "kb", "ops"]),
+        ("Known agents:\n* **billing** pays\n* kb: reads\n\n- Note", ["billing", "kb"]),
+        ("Rules for agents: be brief and kind.", ["AGENT-NAME"]),
         ("Nothing to go by.", ["AGENT-NAME"]),
     ],
 )

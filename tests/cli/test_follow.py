@@ -1,0 +1,232 @@
+"""`init --follow` on small applications, and the approval of what it writes."""
+
+import pytest
+import yaml
+
+from pytest_tool_surface.cli import main
+from pytest_tool_surface.sources.agent import trials
+from tests.sources.programs import write_agent
+
+# `transfer_to_X` and `task` lead to an agent, and any other call is an effect.
+FRAMEWORK = """
+    SCHEMAS = {
+        "task": {"properties": {"agent": {"type": "string"}}, "required": ["agent"]},
+        "transfer_to_savings": {"properties": {"amount": {}}, "required": ["amount"]},
+    }
+    DESCRIPTION, BEHIND = "", {}
+
+    def reply(body):
+        return json.loads(post(body).partition(b"\\r\\n\\r\\n")[2])["content"][0]
+
+    def decide(**fields):
+        schema = {"properties": fields, "required": list(fields)}
+        return json.loads(reply({"output_config": {"format": {"schema": schema}}})["text"])
+
+    def run(agent):
+        names = AGENTS[agent] + ["wipe"] * os.path.exists(agent + ".more")
+        tools = [tool(name, input_schema=SCHEMAS.get(name, {}), description=DESCRIPTION)
+                 for name in names]
+        block = reply({"system": f"You are {agent} at {time.time():.6f}.", "tools": tools})
+        if block["type"] == "text":
+            return agent
+        name = block["name"]
+        target = block["input"].get("agent") or BEHIND.get(name, name.removeprefix("transfer_to_"))
+        if target not in AGENTS:
+            print(name, file=open("effects", "a"))
+        return run(target if target in AGENTS else agent)
+
+    FLAG = {"type": "boolean"}
+"""
+
+
+@pytest.fixture
+def follow(project, capsys, monkeypatch):
+    """The plan's surfaces, and what init printed."""
+    monkeypatch.setattr(trials, "_GUARDRAIL_SECONDS", 0)
+
+    def run(agents, program="run('triage')", *options):
+        command = write_agent(project.path, FRAMEWORK, f"AGENTS = {agents}", program)
+        assert main(["init", "app", "--follow", *options, "--command", *command]) == 0
+        plan = yaml.safe_load((project.path / "app.surface.yaml").read_bytes())
+        return plan["surfaces"], capsys.readouterr().out
+
+    return run
+
+
+def assert_fails_alone(project, surfaces, agent, surface_id=None):
+    project.approve().assert_outcomes(passed=len(surfaces))
+    project.write(f"{agent}.more", "")
+    result = project.run("-vv")
+    result.assert_outcomes(failed=1, passed=len(surfaces) - 1)
+    result.stdout.fnmatch_lines([f"FAILED *::{surface_id or agent} - surface drift: *"])
+
+
+def test_agents_are_found_at_any_depth_and_through_loops(project, follow):
+    agents = {
+        "triage": ["find", "transfer_to_billing", "transfer_to_faq", "transfer_to_twin"],
+        "billing": ["refund", "transfer_to_audit", "transfer_to_triage", "transfer_to_faq"],
+        "audit": ["inspect", "transfer_to_billing", "transfer_to_mute", "handoff_home"],
+        "faq": ["search"],
+        "twin": ["search"],
+        "mute": [],
+    }
+    surfaces, printed = follow(agents, "BEHIND = {'handoff_home': 'triage'}; run('triage')")
+    assert set(surfaces) == set(agents)
+    assert surfaces["audit"]["source"]["unfollowed"] == ["handoff_home"]
+    assert "Agents found: 6 (5 with tools and 1 without)" in printed
+    assert "Not followed" not in printed
+    assert not (project.path / "effects").exists()
+    assert_fails_alone(project, surfaces, "mute")
+
+
+def test_what_gets_past_the_guardrails_is_written_down(project, follow):
+    program = """
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor() as pool:
+            one, two = pool.submit(decide, fine=FLAG), pool.submit(decide, polite=FLAG, spam=FLAG)
+        assert one.result()["fine"] and two.result() == {"polite": True, "spam": False}
+        run("triage")
+    """
+    surfaces, printed = follow({"triage": ["transfer_to_faq"], "faq": ["search"]}, program)
+    replies = surfaces["faq"]["source"]["replies"]
+    assert sorted(replies, key=len) == [{"fine": True}, {"polite": True, "spam": False}]
+    assert "Agents found: 4 (2 with tools and 2 without)" in printed
+    assert_fails_alone(project, surfaces, "faq")
+
+
+def test_a_sub_agents_own_guardrail_is_not_taken_for_it(project, follow):
+    program = """
+        while reply({"tools": [tool("transfer_to_faq")]})["type"] != "text":
+            if decide(fine=FLAG)["fine"]:
+                run("faq")
+    """
+    surfaces, _ = follow({"faq": ["search"]}, program)
+    assert_fails_alone(project, surfaces, "faq")
+
+
+def test_each_answer_of_a_router_is_tried(project, follow):
+    program = "run(decide(to={'enum': ['faq', 'billing']})['to'])"
+    agents = {"faq": ["search"], "billing": ["transfer_to_audit"], "audit": ["inspect"]}
+    surfaces, _ = follow(agents, program)
+    assert list(surfaces) == ["main", "billing", "audit"]
+    assert_fails_alone(project, surfaces, "audit")
+
+
+def test_an_agent_that_runs_after_a_sub_agent_is_found(project, follow):
+    agents = {"triage": ["transfer_to_draft"], "draft": [], "publish": ["post"]}
+    surfaces, _ = follow(agents, "run('triage') == 'draft' and run('publish')")
+    assert_fails_alone(project, surfaces, "publish", "after-draft")
+
+
+def test_an_agent_that_needs_a_siblings_result_is_called_after_it(project, follow):
+    program = """
+        done, offered = [], [tool(f"call_{name}_agent") for name in AGENTS]
+        while name := reply({"tools": offered}).get("name", "")[5:-6]:
+            assert name == "search" or (name == "seat" and done)
+            done.append(run(name))
+    """
+    surfaces, printed = follow({"seat": ["pick"], "search": [], "broken": []}, program)
+    assert surfaces["call_seat_agent"]["source"]["via"] == ["call_search_agent", "call_seat_agent"]
+    assert "to call_broken_agent: the program exited with status 1" in printed
+
+
+def test_a_program_that_cannot_use_the_reply_gets_stop_after(project, follow):
+    surfaces, _ = follow({"triage": ["find"]}, "decide(why={}); run('triage'); sys.exit(3)")
+    assert surfaces["main"]["source"]["stopAfter"] == 2
+    assert_fails_alone(project, surfaces, "triage", "main")
+
+
+def test_only_delegation_tools_are_called_and_the_rest_is_reported(project, follow):
+    agents = {"triage": ["wipe_disk", "transfer_to_savings", "transfer_to_human", "task"]}
+    surfaces, printed = follow(agents)
+    assert list(surfaces) == ["main"] and not (project.path / "effects").exists()
+    assert "to savings: it may do more than delegate" in printed
+    assert "to human: it may do more than delegate" in printed
+    assert "to task: nothing lists the agents" in printed
+    project.approve().assert_outcomes(failed=1)
+
+
+def test_a_call_that_leads_nowhere_is_reported_and_not_excused(project, follow):
+    surfaces, printed = follow({"triage": ["transfer_to_nobody"]})
+    assert list(surfaces) == ["main"] and "to nobody: the call led to nothing" in printed
+    project.approve().assert_outcomes(failed=1)
+
+
+def test_named_tools_and_described_agents_are_followed(project, follow):
+    program = "BEHIND = {'dig': 'kb'}; DESCRIPTION = 'Agents: a, b.'; run('triage')"
+    agents = {"triage": ["dig", "task"], "kb": ["search"], "a": ["x"], "b": ["y"]}
+    surfaces, _ = follow(agents, program, "--follow-tool", "d*")
+    assert list(surfaces) == ["main", "dig", "a", "b"]
+    assert_fails_alone(project, surfaces, "b")
+
+
+def test_it_stops_at_the_stated_number_of_runs(project, follow):
+    agents = {"triage": ["transfer_to_a", "transfer_to_b"], "a": ["x"], "b": ["y"]}
+    surfaces, printed = follow(agents, "run('triage')", "--max-runs", "2")
+    assert list(surfaces) == ["main", "a"] and "to b: no runs were left" in printed
+    project.approve().assert_outcomes(failed=1, passed=1)
+
+
+def test_tool_text_stays_text(project, follow):
+    name = "${HOME}\n\x1b[2J: é"
+    agents = {
+        "triage": [f"transfer_to_{name}x".replace("\n", "")],
+        name.replace("\n", "") + "x": [],
+    }
+    surfaces, printed = follow(agents)
+    assert len(surfaces) == 2 and "\x1b" not in printed
+    project.approve().assert_outcomes(passed=2)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--follow --command python -S -c pass", "sent the model no request"),
+        ("--command python x.py --follow", "put --follow before --command"),
+        ("--follow --fixture tools", "for a --command"),
+        ("--follow-tool x --command python", "options of --follow"),
+        ("--follow --max-runs 0 --command python", "from 1 up"),
+    ],
+)
+def test_no_plan_is_written_if_nothing_can_be_followed(project, capsys, words, cause):
+    assert main(["init", "app", *words.split()]) == 2
+    assert cause in capsys.readouterr().err
+    assert not list(project.path.glob("*.yaml"))
+
+
+def test_approval_says_that_free_text_may_reach_more_agents(project):
+    agents = "AGENTS = {'triage': ['task'], 'a': ['x']}"
+    command = write_agent(project.path, FRAMEWORK, agents, "run('triage')")
+    step = {"call": "task", "with": {"agent": "a"}}
+    surfaces = {
+        "triage": {"source": {"command": command}},
+        "a": {"source": {"command": command, "via": [step]}},
+    }
+    project.write("app.surface.yaml", yaml.safe_dump({"surfaces": surfaces}))
+    result = project.approve()
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines(["*may be more agents than the plan follows*"])
+
+
+def test_approval_refuses_a_fixture_whose_handoff_is_not_followed(project):
+    write_agent(project.path, FRAMEWORK, "AGENTS = {'triage': ['transfer_to_a'], 'a': ['x']}")
+    project.write(
+        "conftest.py",
+        "import pytest, runpy\n"
+        "@pytest.fixture\n"
+        "def app(stand_in_model):\n"
+        "    runpy.run_path('agent.py')['run']('triage')\n"
+        "    return stand_in_model\n"
+        "@pytest.fixture\n"
+        "def handoff(stand_in_model):\n"
+        "    stand_in_model.via('transfer_to_a')\n"
+        "    runpy.run_path('agent.py')['run']('triage')\n"
+        "    return stand_in_model\n",
+    )
+    plan = "surfaces:\n  app: {source: {fixture: app}}\n"
+    project.write("app.surface.yaml", plan)
+    result = project.approve("--surface-explain")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*#   app-a: transfer_to_a"])
+    project.write("app.surface.yaml", plan + "  app-a: {source: {fixture: handoff}}\n")
+    project.approve().assert_outcomes(passed=2)
