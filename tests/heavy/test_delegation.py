@@ -8,6 +8,7 @@ import shutil
 import pytest
 import yaml
 
+from pytest_tool_surface.cli import main
 from tests.heavy.agents import ADK, LANGCHAIN, LITELLM
 from tests.heavy.environments import environment
 
@@ -89,6 +90,24 @@ def test_a_tool_given_to_a_sub_agent_fails_that_agent_alone(
         skill.write_text(skill.read_text().replace("Ask a manager", "Never ask a manager"))
         result = pytester.runpytest("-vv", "-k", "triage")
         result.stdout.fnmatch_lines(["FAILED *::triage - surface drift: instructions-changed*"])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("openai_agents", {"main", "billing", "research"}),
+        ("deepagents", {"main", "billing", "research", "general-purpose"}),
+    ],
+)
+def test_follow_finds_the_same_agents(pytester, write_plan, monkeypatch, name, expected):
+    plan = write_plan(name)
+    source = yaml.safe_load(plan.read_bytes())["surfaces"]["billing"]["source"]
+    plan.unlink()
+    monkeypatch.setenv("EFFECTS", str(pytester.path / "effects"))
+    monkeypatch.setenv("GUARD", "parallel")
+    assert main(["init", "app", "--follow", "--timeout=300", "--command", *source["command"]]) == 0
+    assert set(yaml.safe_load(plan.read_bytes())["surfaces"]) == expected
+    assert not (pytester.path / "effects").exists()
 
 
 def test_approval_asks_for_the_agents_behind_a_delegation_tool(pytester, write_plan):

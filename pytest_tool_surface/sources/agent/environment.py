@@ -16,6 +16,8 @@ from pytest_tool_surface.sources.environment import (
 
 # Stands for the stand-in's URL in a plan's arguments and variables, since the port varies.
 URL_MARK = "{standIn}"
+# Stands for an empty folder in a plan's variables, such as a home for a coding agent.
+FOLDER_MARK = "{tempDir}"
 DUMMY_KEY = "stand-in-key"
 
 # By the path that their clients expect. The `*_API_BASE` names are mostly LiteLLM's.
@@ -93,7 +95,11 @@ def agent_environment(
 
     The plan's `env` can switch side traffic on again, but it cannot undo the redirection.
     """
-    named = {name: _filled(value, env, url) for name, value in env.items()}
+    (empty := scratch / "empty").mkdir()
+    named = {
+        name: _filled(value, env, url).replace(FOLDER_MARK, str(empty))
+        for name, value in env.items()
+    }
     inherited, held_back = source_environment(named)
     variables = {
         # DeepSeek Harness needs a home, and its usual one holds keys and real sessions' logs.

@@ -253,3 +253,21 @@ def test_the_plan_sets_what_the_program_needs(environment, monkeypatch):
     assert seen["LLM"] == seen["argv"][1] == seen["OPENAI_BASE_URL"]
     assert not Path(seen["DSH_HOME"]).exists()
     assert environment(env={"DSH_HOME": "deployment"})["DSH_HOME"] == "deployment"
+
+
+def test_claude_code_is_told_to_show_its_tools_unless_the_plan_says_otherwise(observe, monkeypatch):
+    monkeypatch.setenv("ENABLE_TOOL_SEARCH", "true")
+    agent = "ask(os.environ['ENABLE_TOOL_SEARCH'])"
+    assert names(observe(agent)) == ["false"]
+    assert names(observe(agent, env={"ENABLE_TOOL_SEARCH": "auto"})) == ["auto"]
+
+
+def test_a_variable_can_name_an_empty_folder(observe):
+    agent = "assert os.listdir(os.environ['APP_HOME']) == []; ask('a')"
+    assert names(observe(agent, env={"APP_HOME": "{tempDir}"})) == ["a"]
+
+
+def test_a_note_says_that_headless_gemini_cli_leaves_tools_out(observe):
+    agent = "post({{'system': 'You are a non-interactive CLI agent', 'tools': [tool({!r})]}})"
+    assert "--approval-mode yolo" in observe(agent.format("read_file")).notes[0]
+    assert observe(agent.format("run_shell_command")).notes == ()
