@@ -14,21 +14,35 @@ from typing import NoReturn
 
 from pytest_tool_surface.core.errors import InvalidInputError, as_ours
 
-COMMANDS = {
-    "init": "write a plan for an MCP server, an agent, a saved list or harness logs",
-    "diff": "review what changed in the locks since a git revision",
-    "guard": "hold a stdio MCP server to its lock while a host runs it",
-    "inspect": "print a manifest's counts and digests",
-    "verify": "judge a manifest's own observations, offline, and write the report",
-    "record": "write a lock and fresh observations as one manifest",
-    "mcp": "serve inspect and verify to an agent over stdio",
-    "gate": "run the project's checks",
-    "hook": "answer a Claude Code or Codex hook",
-    "install": "set the gate up in an agent's host",
-    "replay": "measure the wording of logged reasoning",
-    "calibrate": "search the monitor's settings on labelled blocks",
-    "monitor": "serve the live reasoning monitor",
+_GROUPS = {
+    "lock": {
+        "init": "write a plan for an MCP server, an agent, a saved list or harness logs",
+        "check": "compare the repository's surfaces with their lock files",
+        "approve": "write the tools that are shown now into the lock files",
+    },
+    "review": {
+        "diff": "review what changed in the locks since a git revision",
+        "list": "list the locked tools, their sizes and which of them can write",
+    },
+    "run time": {
+        "guard": "hold a stdio MCP server to its lock while a host runs it",
+    },
+    "stored evidence": {
+        "record": "write a lock and fresh observations as one manifest",
+        "verify": "judge a manifest's own observations, offline, and write the report",
+        "inspect": "print a manifest's counts and digests",
+        "mcp": "serve inspect and verify to an agent over stdio",
+    },
+    "companions": {
+        "gate": "run the project's checks",
+        "hook": "answer a Claude Code or Codex hook",
+        "install": "set the gate up in an agent's host",
+        "monitor": "serve the live reasoning monitor",
+        "replay": "measure the wording of logged reasoning",
+        "calibrate": "search the monitor's settings on labelled blocks",
+    },
 }
+COMMANDS = {name: purpose for group in _GROUPS.values() for name, purpose in group.items()}
 _JSON_ERRORS = ("inspect", "verify")
 
 
@@ -38,7 +52,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = sys.argv[1:] if argv is None else [*argv]  # Here `list` may be the command's module.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Under a narrow locale.
     try:
@@ -56,12 +70,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(chosen: str) -> argparse.ArgumentParser:
-    parser = _Parser(prog="tool-surface", description="Lock the tools that a model is shown.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parser = _Parser(
+        prog="tool-surface",
+        description="Lock the tools that a model is shown.",
+        epilog=_overview(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = parser.add_subparsers(
+        required=True, metavar="COMMAND", help="one of those below; each has its own --help"
+    )
     for name in [chosen] if chosen in COMMANDS else COMMANDS:
-        command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
+        command = commands.add_parser(name, description=COMMANDS[name])
         if name == chosen:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser
+
+
+def _overview() -> str:
+    """argparse cannot put commands into groups."""
+    return "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<10} {purpose}" for name, purpose in group.items())])
+        for title, group in _GROUPS.items()
+    )

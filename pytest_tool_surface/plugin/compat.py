@@ -33,6 +33,7 @@ _CHILD_OPTIONS: dict[str, object] = {
     "dist": "no",
     "tx": [],
 }
+DRY_RUN_OPTIONS = ("collectonly", "setuponly", "setupplan")
 DEFAULT_NORECURSEDIRS = frozenset(
     ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 )
@@ -178,9 +179,14 @@ def mute_log_record(record: logging.LogRecord) -> bool:
 
 
 def disable_side_effects(config: pytest.Config) -> None:
-    """Make a child pytest write no report, start no debugger and run the tests that it is given."""
+    """Make pytest write no report, start no debugger and run the tests that it is given."""
     options = vars(config.option)
     options.update({name: value for name, value in _CHILD_OPTIONS.items() if name in options})
+
+
+def disable_coverage(early_config: pytest.Config) -> None:
+    """pytest-cov starts before any conftest.py is loaded, if it was given `--cov`."""
+    early_config.known_args_namespace.cov_source = []
 
 
 def drop_closing_hooks(manager: pytest.PytestPluginManager) -> None:

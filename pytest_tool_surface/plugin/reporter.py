@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ class Reporter:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self.approving = False
+        # `tool-surface check` and `approve` change these two.
+        self.writes_report = True
+        self.reword: Callable[[str], str] = str
         # What is left out on purpose, by the lock file's path. No ids stand for the whole file.
         self.left_out: dict[str, list[str]] = {}
         # By the manifest's path: the node ids of files outside the root can collide.
@@ -103,10 +107,11 @@ class Reporter:
         evidence = describe_evidence(self.rows, "--surface-now")
         self._lines[:0] = [(line, False) for line in (summary.tally(self._manifests), *evidence)]
         try:
-            path = summary.write_report(
-                self._config, self._manifests, self.left_out, approving=self.approving
-            )
-            self.say(f"report: {self.shown(path)}")
+            if self.writes_report:
+                path = summary.write_report(
+                    self._config, self._manifests, self.left_out, approving=self.approving
+                )
+                self.say(f"report: {self.shown(path)}")
         except SurfaceError as error:
             self.fail(session, f"no report: {error} (--surface-artifact-dir chooses the folder)")
         is_xunit2 = self._junit and self._config.getini("junit_family") == "xunit2"
@@ -120,7 +125,7 @@ class Reporter:
         if self._lines:
             terminalreporter.section("tool surfaces")
         for line, failed in self._lines:
-            terminalreporter.line(line, red=failed)
+            terminalreporter.line(self.reword(line), red=failed)
 
 
 REPORTER = pytest.StashKey[Reporter]()

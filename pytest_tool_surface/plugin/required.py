@@ -26,7 +26,6 @@ _SELECTING = (
     "stepwise_skip",
     "stepwise_reset",
 )
-_DRY_RUNS = ("collectonly", "setuponly", "setupplan")
 
 SurfaceIds = dict[str, list[str]]  # By the lock file's path.
 
@@ -96,7 +95,7 @@ class Required:
             reporter.left_out = self._omitted.on_purpose
             if not all_ignored:
                 self._report(session, reporter)
-        elif reporter and not any(getattr(self._typed, name) for name in _DRY_RUNS):
+        elif reporter and not any(getattr(self._typed, name) for name in compat.DRY_RUN_OPTIONS):
             reporter.fail(session, "no surface was checked, because addopts lets no test run")
         yield
         if all_ignored and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:

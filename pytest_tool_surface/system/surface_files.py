@@ -1,13 +1,40 @@
 """Finding lock files and plans, wherever pytest would look."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
+from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.system.git import SURFACE_ENDINGS, output, surface_files
 
 
-def files_below(folder: Path) -> list[Path]:
+def find_surface_files(names: Sequence[str]) -> list[Path]:
+    """One file for each lock among these files and folders, or else in the current repository.
+
+    Raises `InvalidInputError` if any of them gives none.
+    """
+    paths = []
+    for path in map(Path, names or [_repository()]):
+        if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+            found = _below(path)
+        else:
+            found = [path] if path.name.endswith(SURFACE_ENDINGS) and os.path.lexists(path) else []
+        if not found:
+            raise InvalidInputError(
+                "NO_SURFACES",
+                f"found no plan (*.surface.yaml) or lock file (*.surface.json) at {str(path)!a}; "
+                "write a plan with 'tool-surface init', or name the file if git ignores it",
+            )
+        paths += found
+    return sorted(one_for_each_lock(paths).values())
+
+
+def _repository() -> str:
+    """The way up to the top of the work tree. Outside git, it is the current folder."""
+    return (output(Path(), "rev-parse", "--show-cdup") or "").strip()
+
+
+def _below(folder: Path) -> list[Path]:
     """Those that git does not ignore. Outside git, every such file counts."""
     listed = surface_files(folder, untracked=True)
     found = walk(folder) if listed is None else listed

@@ -129,9 +129,9 @@ def run(request, project):
         project.write(name, text)
     ours = {"PYTHONPATH": str(CHECKOUT), "PYTEST_PLUGINS": "pytest_tool_surface.plugin"}
 
-    def run(mode, *arguments):
-        command = [python, "-m", "pytest", f"--asyncio-mode={mode}", *arguments]
-        variables = {**os.environ, **ours, "MODE": mode}
+    def run(mode, *arguments, module="pytest"):
+        command = [python, "-m", module, *arguments]
+        variables = {**os.environ, **ours, "MODE": mode, "PYTEST_ADDOPTS": f"--asyncio-mode={mode}"}
         done = subprocess.run(command, env=variables, capture_output=True, text=True)
         print(done.stdout, done.stderr, file=sys.stderr)
         return done.stdout
@@ -164,6 +164,15 @@ def test_every_kind_of_source(project, run):
     assert len(list(project.path.glob("allure/*-result.json"))) == 10
     assert [path.name for path in project.path.glob(".coverage*")] == [".coverage"]
     assert outcomes(run("auto")) == {"passed": 10}
+
+
+def test_the_commands_use_the_suites_plugins_but_not_their_reports(project, run):
+    plan(project, "from_database", "on_asyncio")
+    project.write("pytest.ini", f"{INI}  --cov=. --cov-fail-under=100 --alluredir=allure -n2")
+    for command in ("approve", "check"):
+        output = run("strict", command, module="pytest_tool_surface")
+        assert outcomes(output) == {"passed": 2} and "coverage" not in output
+    assert not [*project.path.glob(".coverage*"), *project.path.glob("allure")]
 
 
 def test_allure_gets_no_text_of_a_fixtures_exception(project, run):

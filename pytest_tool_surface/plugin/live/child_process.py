@@ -137,6 +137,7 @@ def _arguments(config: pytest.Config, folder: Path) -> list[str]:
     """The user's arguments, which fixtures may depend on. `child.py` turns the reports off."""
     typed = list(map(str, config.invocation_params.args))
     ours = ["-p", "pytest_tool_surface.plugin", "-p", "pytest_tool_surface.plugin.live.child"]
+    ours += ["-p", "no:pytest_tool_surface.plugin.command"]
     ours += [f"--surface-child={folder}", "--override-ini=surface_explain=false"]
     ours.append(f"--basetemp={folder / 'tmp'}")
     if config.pluginmanager.has_plugin("cacheprovider"):
