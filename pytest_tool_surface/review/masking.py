@@ -17,6 +17,7 @@ _OPTION = re.compile(r"-[A-Za-z]|--[a-z]+(?:-[a-z]+)*")
 _PROGRAM = re.compile(r"[\w./\\~-]+")
 _FILE = re.compile(r"[\w./\\~-]+\.(?:py|[cm]?[jt]s|sh|jar|exe|jsonl?|toml|ya?ml)")
 _PACKAGE = re.compile(r"(?:@[a-z0-9-]+/)?[a-z][a-z0-9._-]*(?:(?:@|==)(?:\d[\d.]*|latest))?")
+_RUNNERS = ("npx", "uvx", "uv", "node", "python", "python3", "docker")
 _BEFORE_PACKAGE = ("npx", "uvx", "uv", "run", "-y", "--yes", "-m", "--from", "--with", "--package")
 _URL = re.compile(r"(?i)(https?://)([^/?#]*)([^?#]*)(.*)", re.DOTALL)
 _HOST = re.compile(r"[\w.-]+(?::\d+)?|\[[\da-f:]+\](?::\d+)?")
@@ -60,7 +61,8 @@ def _mask_word(word: str, previous: str | None) -> str:
     if _OPTION.fullmatch(option):
         return option + equals + (_mask_word(value, option) if value else "")
     is_shown = (
-        _FILE.fullmatch(word)
+        word in _RUNNERS
+        or _FILE.fullmatch(word)
         or (previous is None and _PROGRAM.fullmatch(word))
         or (previous in _BEFORE_PACKAGE and _PACKAGE.fullmatch(word))
     )

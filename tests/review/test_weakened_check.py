@@ -78,6 +78,19 @@ def test_a_deleted_plan_and_a_surface_that_was_never_approved(repository, replan
     assert repository.impacts() == [(None, "escalation")]
 
 
+@pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        ({"maxBytes": 1000}, {"maxBytes": 2000}),
+        ({"maxBytes": 1000}, {}),
+        ({"worksWith": ["cursor", "openai"]}, {"worksWith": ["openai"]}),
+    ],
+)
+def test_a_loosened_limit_is_an_escalation(replan, strict, loose):
+    strict, loose = (with_source(SERVER, rules=rules) for rules in (strict, loose))
+    assert replan(strict, loose) == {"escalation"} and replan(loose, strict) == {"compatible"}
+
+
 def test_a_plan_in_another_folder_names_other_files(repository):
     repository.start(a=[FIND])
     repository.project.pytester.mkdir("legacy")
@@ -167,6 +180,7 @@ def test_what_a_reviewer_needs_of_a_source_is_shown():
     for command in ("npx -y @acme/shop@1.2.0 --read-only", "uv run tools/server.py --debug=true"):
         assert mask_command(command.split()) == command
     assert mask_url("https://example.com:8443/v2/mcp?k=1") == "https://example.com:8443/v2/mcp?***"
+    assert mask_command(["env", "KEY=a", "npx", "shop@2"]) == "env *** npx shop@2"
     assert mask_url("https://me:a/b@example.com/mcp") == "https://***"
 
 
