@@ -6,7 +6,6 @@ baseline is the least that such a process could do: start Python, parse each lin
 
 import os
 import re
-import statistics
 import sys
 import tempfile
 import time
@@ -31,7 +30,7 @@ copy(server.stdout, sys.stdout.buffer)
 
 
 def cpu_ms(host):
-    """The process's own clock, which `clock_getcpuclockid` would give, counts ended threads too."""
+    """By the clock that C's `clock_getcpuclockid` names. It counts threads that have ended too."""
     return time.clock_gettime((~host.process.pid << 3) | 2) * 1000
 
 
@@ -73,8 +72,8 @@ def main(count):
             commands = shop.guarded(), [sys.executable, "-c", BASELINE, *shop.server]
             rounds = [[start(command, size) for command in commands] for _ in range(ROUNDS)]
             kind = "readable" if readable else "private"
-            medians = map(statistics.median, zip(*rounds, strict=True))
-            report(f"CPU until the first list of {size} tools, {kind} lock", *medians)
+            quickest = map(min, zip(*rounds, strict=True))
+            report(f"CPU until the first list of {size} tools, {kind} lock", *quickest)
         ours, least = (calls(command, tools[0]["name"], count) for command in commands)
     report("CPU for each call", ours[0], least[0])
     report("CPU for a result of 20 MB", ours[1], least[1])

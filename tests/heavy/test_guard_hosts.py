@@ -11,9 +11,10 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
+from pytest_tool_surface.runtime.messages import LISTS
 from pytest_tool_surface.system.process import child_environment
 from tests.builders import tool
-from tests.heavy.environments import coding_agent
+from tests.heavy.environments import coding_agent, npm_programs
 from tests.heavy.harness import Harness, Reply
 from tests.pages import fenced, follow
 from tests.runtime.support import Shop, hosting
@@ -165,3 +166,21 @@ def test_the_page(tmp_path):
     with hosting(command, cwd=tmp_path, env=child_environment({})) as host:
         notice = " ".join(fenced("docs/guard.md", "text")[1].split())
         assert (host.open(), host.names()) == (notice, [])
+
+
+def test_the_reference_server_is_passed_on_whole_under_its_private_lock(project):
+    """It registers tools once it is initialized, and has prompts, resources and templates."""
+    programs = npm_programs("@modelcontextprotocol/server-everything@2026.8.31")
+    server = [str(programs / "mcp-server-everything")]
+    source = {"mcp": server, "include": ["prompts", "resources"]}
+    project.write("shop.surface.yaml", {"surfaces": {"shop": {"source": source}}})
+    project.approve().assert_outcomes(passed=1)
+    sessions = []
+    for command in (server, Shop(project.path).guarded(server=server)):
+        with hosting(command) as host:
+            instructions = host.open()
+            lists = [host.names(method, key) for key, (method, _) in LISTS.items()]
+            echo = host.ask("tools/call", name="echo", arguments={"message": "Hi."})
+        assert instructions and all(lists) and "result" in echo
+        sessions.append((instructions, lists, echo))
+    assert sessions[0] == sessions[1]
