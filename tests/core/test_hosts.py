@@ -173,7 +173,7 @@ def test_the_schemas_and_the_manual_have_the_table():
     )
     for rules in (plan["$defs"]["surface"]["properties"]["rules"], lock["$defs"]["rules"]):
         assert rules["properties"]["worksWith"]["items"]["enum"] == list(HOSTS)
-    page = (Path(__file__).parents[2] / "docs/hosts.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/hosts.md").read_text("utf-8")
     for code, row in TABLE.items():
         (line,) = re.findall(rf"(?m)^\| `{code}` \|.*", page)
         named = set(re.findall("`([a-z-]+)`", line.split("|")[3]))

@@ -64,9 +64,9 @@ def test_structured_output_needs_the_stop_after_that_the_failure_suggests(pytest
 
 
 def test_the_guide(tmp_path):
-    assert follow("docs/agents.md", tmp_path, "agent.py") == [0, 0, 0, 1, 1, 0]
+    assert follow("docs/guides/agents.md", tmp_path, "agent.py") == [0, 0, 0, 1, 1, 0]
 
 
 def test_every_plan_on_the_page_is_valid():
-    for text in fenced("docs/agents.md", "yaml"):
+    for text in fenced("docs/guides/agents.md", "yaml"):
         assert read_plan(text.encode(), "plan", SOURCE_TYPES).surfaces

@@ -96,9 +96,9 @@ class Repository:
 
 @pytest.fixture
 def locked(tmp_path, package):
-    """As docs/commands.md does it."""
+    """As docs/guides/any-language.md does it."""
     repository = Repository(tmp_path, package)
-    steps = re.split(r"(?m)^\$ ", "".join(fenced("docs/commands.md", "console")))[1:]
+    steps = re.split(r"(?m)^\$ ", "".join(fenced("docs/guides/any-language.md", "console")))[1:]
     for (command, *shown), code in zip(map(str.splitlines, steps), [0, 1, 0, 0, 0], strict=True):
         output = repository.run(command, code)
         assert set(shown) <= set(output.splitlines()), output

@@ -128,7 +128,9 @@ def test_what_is_not_a_request_to_a_model_is_sent(project, stand_in_model):
 def test_an_application_with_a_handoff_runs_under_its_lock_and_one_added_tool_stops_it(
     project, stand_in_model
 ):
-    (attaching,) = [text for text in fenced("docs/production.md", "python") if "agents" in text]
+    (attaching,) = [
+        text for text in fenced("docs/guides/production.md", "python") if "agents" in text
+    ]
     application = (Path(__file__).parent / "agents/with_openai_agents.py").read_text()
     program = project.write("app.py", application)
     source = {"command": [sys.executable, "app.py"]}

@@ -1,4 +1,4 @@
-"""The GitHub workflows of docs/ci.md, with the real actionlint and gh."""
+"""The GitHub workflows of docs/guides/ci.md, with the real actionlint and gh."""
 
 import json
 import shutil
@@ -17,7 +17,7 @@ from tests.pages import fences
 
 WORKFLOWS = {
     text.partition("\n")[0].rpartition("/")[2]: text
-    for _, text in fences("docs/ci.md")
+    for _, text in fences("docs/guides/ci.md")
     if text.startswith("# .github/workflows/")
 }
 BOT = {"login": "github-actions[bot]"}

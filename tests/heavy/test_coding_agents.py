@@ -10,7 +10,7 @@ from tests.heavy.environments import coding_agent
 from tests.pages import fenced
 from tests.sources.programs import write_server
 
-GUIDE = "docs/coding-agents.md"
+GUIDE = "docs/guides/coding-agents.md"
 PLANS = dict(zip(["claude", "codex", "gemini"], fenced(GUIDE, "yaml"), strict=True))
 SERVER = """
     time.sleep(float(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""The commands and settings of docs/gate.md, in a small project with one surface."""
+"""The commands and settings of docs/companions/gate.md, in a small project with one surface."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from pytest_tool_surface.system.process import child_environment
 from tests.gate.project import isolate
 from tests.pages import fenced
 
-PAGE = "docs/gate.md"
+PAGE = "docs/companions/gate.md"
 
 
 def test_the_page_works_as_written(tmp_path, monkeypatch):

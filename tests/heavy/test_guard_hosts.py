@@ -157,14 +157,14 @@ def test_between_the_client_and_a_server_of_the_sdk(project, mode):
 
 
 def test_the_page(tmp_path):
-    (configuration,) = fenced("docs/guard.md", "json")
+    (configuration,) = fenced("docs/guides/guard.md", "json")
     (tmp_path / ".mcp.json").write_text(configuration)
-    assert follow("docs/guard.md", tmp_path) == [0]
+    assert follow("docs/guides/guard.md", tmp_path) == [0]
     entry = json.loads(configuration)["mcpServers"]["time"]
     # Each tool's description names the local time zone.
     command = [entry["command"], *entry["args"], "--local-timezone", "Antarctica/Troll"]
     with hosting(command, cwd=tmp_path, env=child_environment({})) as host:
-        notice = " ".join(fenced("docs/guard.md", "text")[1].split())
+        notice = " ".join(fenced("docs/guides/guard.md", "text")[1].split())
         assert (host.open(), host.names()) == (notice, [])
 
 

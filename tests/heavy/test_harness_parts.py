@@ -79,7 +79,7 @@ def test_a_profile_turns_the_bundle_off_as_the_manual_shows(harness):
     run(harness)
     assert len(our_tools(harness)) == 3
     (patch,) = harness.home.glob("profiles/*/cordis.patch.yml")
-    patch.write_text(fenced("docs/harness-plugin.md", "yaml")[-1])
+    patch.write_text(fenced("docs/companions/harness-plugin.md", "yaml")[-1])
     run(harness)
     assert our_tools(harness) == set()
 
@@ -88,7 +88,7 @@ def test_the_manual_s_commands_set_up_a_lock_that_warns_or_stops(harness, tmp_pa
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / ".dsh").symlink_to(harness.home)
     run(harness)
-    parts, lock, enforce = fenced("docs/harness-plugin.md", "sh")
+    parts, lock, enforce = fenced("docs/companions/harness-plugin.md", "sh")
     for script in (parts, lock):
         code, output = shell(f"set -e\n{script}", harness.project)
         assert code == 0, output

@@ -26,35 +26,38 @@ def test_the_readme(tmp_path):
 
 
 def test_plans(example):
-    assert follow("docs/plans.md", example) == [0, 0]
+    assert follow("docs/reference/plans.md", example) == [0, 0]
 
 
 def test_production(example):
-    assert follow("docs/production.md", example) == [0]
+    assert follow("docs/guides/production.md", example) == [0]
 
 
 def test_migrations(example):
     fixtures = (example / "conftest.py").read_text()
-    assert fenced("docs/migrations.md", "yaml")[0] in (example / "agent.surface.yaml").read_text()
-    assert follow("docs/migrations.md", example, "agent.surface.yaml") == [0, 0]
+    assert (
+        fenced("docs/guides/migrations.md", "yaml")[0]
+        in (example / "agent.surface.yaml").read_text()
+    )
+    assert follow("docs/guides/migrations.md", example, "agent.surface.yaml") == [0, 0]
     with (example / "conftest.py").open("a") as conftest:
         conftest.write(fixtures)
     assert "XPASS agent.surface.json::reader" in shell("pytest -rX", example)[1]
 
 
-@pytest.mark.parametrize(("page", "commands"), [("formats", 3), ("moving", 2)])
+@pytest.mark.parametrize(("page", "commands"), [("formats", 3), ("version-1", 2)])
 def test_pages_on_version_1(tmp_path, page, commands):
     shutil.copyfile(DATA / "v1/manifests/ok-basic.surface.json", tmp_path / "agent.surface.json")
-    assert follow(f"docs/{page}.md", tmp_path) == [0] * commands
+    assert follow(f"docs/reference/{page}.md", tmp_path) == [0] * commands
 
 
 def test_every_category_is_explained():
-    page = (ROOT / "docs/categories.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/categories.md").read_text(encoding="utf-8")
     assert [name for name in categories.ALL if f"`{name}`" not in page] == []
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")):
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)

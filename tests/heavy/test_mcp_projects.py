@@ -89,7 +89,7 @@ def test_a_lock_from_python_310_passes_on_313(install, settings, tmp_path):
 
 
 def test_the_manuals_matrix_locks_twelve_modes(install, settings, tmp_path):
-    [plan] = [text for text in fenced("docs/mcp.md", "yaml") if "matrix" in text]
+    [plan] = [text for text in fenced("docs/guides/mcp.md", "yaml") if "matrix" in text]
     (tmp_path / "modes.surface.yaml").write_text(plan)
     programs, site = install(ATLASSIAN), settings[ATLASSIAN]["JIRA_URL"]
     output = succeed(programs, tmp_path, "pytest", "--surface-approve", SITE=site)
@@ -132,4 +132,4 @@ def test_five_servers_from_one_configuration_and_a_sixth_is_not_started(
 
 
 def test_the_manuals_commands(tmp_path):
-    assert set(follow("docs/mcp.md", tmp_path)) == {0}
+    assert set(follow("docs/guides/mcp.md", tmp_path)) == {0}

@@ -1,4 +1,4 @@
-"""The commands, files and output of docs/monitor.md."""
+"""The commands, files and output of docs/companions/monitor.md."""
 
 import shutil
 import subprocess
@@ -22,7 +22,10 @@ from tests.waiting import eventually
 
 def test_the_page_works_as_written(tmp_path, monkeypatch):
     def blocks(language):
-        return [text.replace("9301", str(api.port)) for text in fenced("docs/monitor.md", language)]
+        return [
+            text.replace("9301", str(api.port))
+            for text in fenced("docs/companions/monitor.md", language)
+        ]
 
     def run(script):
         return subprocess.check_output(["sh", "-ec", script], encoding="utf-8", **place)

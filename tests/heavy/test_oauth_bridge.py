@@ -1,4 +1,4 @@
-"""A discovered server that demands OAuth, locked through the bridge that docs/hosts.md names."""
+"""A discovered server that demands OAuth, locked through the bridge that docs/guides/host-servers.md names."""
 
 import base64
 import json

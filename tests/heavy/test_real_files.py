@@ -60,7 +60,7 @@ def test_litellms_log_has_distinct_lists_and_a_time(shared_data):
 
 
 def test_the_commands_of_the_manual(tmp_path):
-    assert follow("docs/files.md", tmp_path) == [0] * 5
+    assert follow("docs/reference/files.md", tmp_path) == [0] * 5
 
 
 def test_no_real_catalog_holds_a_credential(shared_data):

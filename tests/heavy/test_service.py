@@ -1,4 +1,4 @@
-"""The FastAPI service of docs/agents.md, locked through its test client."""
+"""The FastAPI service of docs/guides/agents.md, locked through its test client."""
 
 import subprocess
 
@@ -30,7 +30,7 @@ def test_the_service_checks_its_own_requests(stand_in_model):
 
 @pytest.fixture
 def run(tmp_path):
-    for _, text in fences("docs/agents.md"):
+    for _, text in fences("docs/guides/agents.md"):
         if (name := text.partition("\n")[0].removeprefix("# ")) in FILES:
             (tmp_path / name).write_text(text)
     command = [environment(*PACKAGES) / "python", "-B", "-m", "pytest"]

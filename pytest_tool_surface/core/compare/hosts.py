@@ -1,7 +1,7 @@
 """The table of what hosts and providers drop, cut or reject.
 
-The rule `worksWith` and the warnings both read it. docs/hosts.md has the same rows, and a heavy
-test holds them against the real Claude Code, Codex and Gemini CLI.
+The rule `worksWith` and the warnings both read it. docs/reference/hosts.md has the same rows, and
+a heavy test holds them against the real Claude Code, Codex and Gemini CLI.
 """
 
 import re
@@ -39,7 +39,7 @@ class Row(NamedTuple):
     cause: str
     effects: Mapping[str, str]  # The hosts on which it has each effect, between spaces.
     fix: str
-    source: str = ""  # For the hosts that were not run. docs/hosts.md gives the others' versions.
+    source: str = ""  # For the hosts that were not run. The manual gives the others' versions.
 
     def effect_on(self, host: str) -> str | None:
         return next((what for what, hosts in self.effects.items() if host in hosts.split()), None)

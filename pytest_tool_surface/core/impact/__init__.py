@@ -1,4 +1,4 @@
-"""What a change to a tool means for the agents that call it. docs/impacts.md states the rules."""
+"""What a change to a tool means for the agents that call it. See docs/reference/impacts.md."""
 
 from pytest_tool_surface.core.impact.hints import can_write
 from pytest_tool_surface.core.impact.model import IMPACTS, Assessment, Path, Reason

@@ -151,7 +151,7 @@ print(result.worst, "jsonschema" in sys.modules, result.example, "jsonschema" in
 
 def test_the_example_in_the_manual():
     results = doctest.testfile(
-        str(ROOT / "docs/impacts.md"), module_relative=False, encoding="utf-8"
+        str(ROOT / "docs/reference/impacts.md"), module_relative=False, encoding="utf-8"
     )
     assert results.attempted
     assert not results.failed

@@ -231,7 +231,7 @@ def test_no_text_of_a_log_reaches_any_output(pytester, sessions, damage):
 
 
 def test_the_commands_of_the_manual(pytester):
-    blocks = fenced("docs/harness.md", "sh")
+    blocks = fenced("docs/guides/harness.md", "sh")
     first, review, elsewhere = [
         [shlex.split(line, comments=True) for line in block.splitlines()] for block in blocks
     ]
@@ -248,7 +248,7 @@ def test_the_commands_of_the_manual(pytester):
     days_ago(19).request(tools("glob read")).write(sessions, "upgraded")
     assert run(review) == [1, 1, 0]
     assert run(elsewhere) == [0, 0]
-    with_rules, with_sources = fenced("docs/harness.md", "yaml")
+    with_rules, with_sources = fenced("docs/guides/harness.md", "yaml")
     assert len(read_plan(with_sources.encode(), "harness.md").surfaces) == 2
     (pytester.path / "harness.surface.yaml").write_text(with_rules)
     days_ago(18, origin="subagent").request(tools("glob mcp__prod__drop")).write(sessions, "child")
