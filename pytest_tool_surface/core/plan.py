@@ -75,6 +75,7 @@ class SurfacePlan:
     allow_empty: bool = False
     xfail: Xfail | None = None
     server_options: Mapping[str, Any] = field(default_factory=dict)  # For a discovered server.
+    read_only_tools: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +128,7 @@ def planned_policy(lock: Surface | None, planned: SurfacePlan, digests: Digests)
         base.allow_examples if names is None else tuple(sorted(set(map(digests.name, names)))),
         {key: value for key, value in sorted(normalize.items()) if value},
         source,
+        base.read_only_tools if planned.read_only_tools is None else planned.read_only_tools,
     )
 
 

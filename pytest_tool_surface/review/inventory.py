@@ -41,9 +41,11 @@ def list_surfaces(name: str, lock_file: LockFile) -> list[ListedSurface]:
     surfaces = []
     for surface_id, lock in lock_file.locks.items():
         tools = [
-            ListedTool(entry.label, can_write(entry.definition), len(entry.json), entry.definition)
+            ListedTool(
+                entry.label, can_write(tool, lock.policy.read_only_tools), len(entry.json), tool
+            )
             for entry in lock.tools
-            if entry.definition
+            if (tool := entry.definition)
         ]
         surfaces.append(ListedSurface(name, surface_id, tools, len(lock.tools) - len(tools)))
     return surfaces

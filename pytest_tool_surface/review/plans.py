@@ -18,11 +18,11 @@ from pytest_tool_surface.system.files import replace_file
 # These are compared as policy, or are compared below. A change to any other key is unknown.
 _COMPARED = {
     *("$schema", "surfaces", "discover", "approvedText", "policy", "normalize", "allowEmpty"),
-    *("source", "matrix", "rules", "xfail", "allowExamples", *DIMENSION_KEYS),
+    *("source", "matrix", "rules", "xfail", "allowExamples", "readOnlyTools", *DIMENSION_KEYS),
 }
 # The other keys of a plan and of a host's server may hold credentials.
 _NAME_FIELDS = {
-    *("include", "timeout", "capabilities", "waitForChanges", "protocol", "readOnlyTools"),
+    *("include", "timeout", "capabilities", "waitForChanges", "protocol"),
     *("enabled_tools", "disabled_tools", "env_vars", "env_file", "problem", "signs_in"),
 }
 _HOST_SETTINGS = ".claude/settings.json"

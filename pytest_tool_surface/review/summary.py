@@ -100,7 +100,8 @@ def became_writers(review: Review) -> list[str]:
         change.tool or ""
         for change, _ in review.changes
         if change.tool and change.old and change.new
-        if not can_write(change.old) and can_write(change.new)
+        if not can_write(change.old, change.read_only_tools)
+        if can_write(change.new, change.read_only_tools)
     )
     return list(dict.fromkeys(names))
 
@@ -113,7 +114,8 @@ def writers(review: Review) -> list[str]:
 
 
 def is_new_writer(change: Change) -> bool:
-    return change.kind == "added" and "name" in (change.new or ()) and can_write(change.new)
+    is_tool = change.kind == "added" and "name" in (change.new or ())
+    return is_tool and can_write(change.new, change.read_only_tools)
 
 
 def notes(review: Review) -> list[tuple[Note, Sequence[SurfaceReview]]]:

@@ -148,3 +148,70 @@ def test_a_skipped_tool_does_not_hold_back_a_subset(project):
     ).stdout.str()
     assert "=serch* matches no tool" in output and "=send matches no tool" not in output
     assert [row["categories"] for row in project.rows().values()] == [{"tool-added": 1}] * 2
+
+
+def impacts(capsys):
+    capsys.readouterr()
+    main(["diff", "HEAD", "--format", "json"])
+    changes = json.loads(capsys.readouterr().out)["changes"]
+    return {change["tool"]: change["impacts"][0] for change in changes}
+
+
+def commit(project):
+    for command in ("init -q", "add -A", "-c user.name=a -c user.email=a@example.com commit -qma"):
+        subprocess.run(["git", *command.split()], cwd=project.path, check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "hints", "can_write"),
+    [
+        ("get_order", None, False),
+        ("get_order", {"readOnlyHint": None, "title": "Order"}, False),
+        ("get_order", {"readOnlyHint": False}, True),
+        ("get_order", {"read_only_hint": False}, True),
+        ("get_order", {"readOnlyHint": "yes"}, True),
+        ("get_order", {"destructiveHint": True}, True),
+        ("GET_order", None, True),
+        ("send", {"readOnlyHint": True}, False),
+    ],
+)
+def test_read_only_tools_stands_in_for_a_hint_and_never_overrides_one(
+    project, name, hints, can_write
+):
+    project.lock(a=[FIND])
+    project.show(a=[tool(name, **({"annotations": hints} if hints else {}))])
+    project.plan({"a": {"rules": {"readOnly": True}}}, readOnlyTools=["get_*"])
+    assert ("rule-violated" in project.rows()["a"]["categories"]) is can_write
+
+
+@pytest.mark.parametrize("readable", [True, False])
+def test_read_only_tools_is_approved_policy(project, readable):
+    project.show(a=[FIND], b=[FIND])
+    project.plan({"a": {}, "b": {"readOnlyTools": []}}, readOnlyTools=["f*"], approvedText=readable)
+    project.approve()
+    assert [row["categories"] for row in project.rows().values()] == [{}, {}]
+    project.plan({"a": {}, "b": {"readOnlyTools": []}}, readOnlyTools=["*"], approvedText=readable)
+    assert [row["categories"] for row in project.rows().values()] == [{"policy-changed": 1}, {}]
+
+
+def test_a_review_and_a_listing_trust_only_approved_read_only_tools(project, capsys):
+    project.show(a=[tool("get_one"), tool("get_two")])
+    project.plan({"a": {}}, readOnlyTools=["get_*"], approvedText=True)
+    project.approve()
+    commit(project)
+    writer = tool("get_two", annotations={"readOnlyHint": False})
+    project.show(a=[tool("get_one"), writer, tool("get_three"), tool("list_all")])
+    project.plan({"a": {}}, readOnlyTools=["get_*", "list_*"], approvedText=True)
+    project.approve()
+    assert impacts(capsys) == {
+        "get_two": "escalation",
+        "get_three": "wording",
+        "list_all": "escalation",
+        None: "escalation",
+    }
+    main(["diff", "HEAD"])
+    assert "1 new tool can write" in (text := capsys.readouterr().out)
+    assert "1 existing tool can now write" in text
+    main(["list", "--can-write", "--format", "json"])
+    [surface] = json.loads(capsys.readouterr().out)["surfaces"]
+    assert [listed["name"] for listed in surface["tools"]] == ["get_two"]

@@ -208,7 +208,10 @@ def _policy_differences(old: Surface, new: Surface) -> Iterator[Difference]:
     found = [category for category, was, now in dimensions if was != now]
     policy = new.policy
     if not old.digests.covers_all:  # Such a lock does not hold these, so the plan's simply apply.
-        policy = old.policy._replace(settings=policy.settings, normalize=policy.normalize)
+        held = old.policy
+        policy = policy._replace(
+            rules=held.rules, allow_examples=held.allow_examples, source=held.source
+        )
     if policy != old.policy:
         found.append("policy-changed")
     if found:

@@ -113,10 +113,10 @@ def _empty_verdict(
 
 
 def _as_hashed(policy: Policy) -> tuple[object, ...]:
-    """Stored reports hashed a policy with no normalization and no source as three fields."""
-    if policy.normalize or policy.source:
+    """A field that a policy does not use leaves the digests of stored reports as they were."""
+    if policy.read_only_tools:
         return policy
-    return policy.settings, policy.rules, policy.allow_examples
+    return policy[:5] if policy.normalize or policy.source else policy[:3]
 
 
 def _judge_evidence(

@@ -37,10 +37,21 @@ def matches(tool: Tool, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(form.lower(), pattern.lower()) for form in names for pattern in patterns)
 
 
-def _is_read_only(tool: Tool) -> bool:
+def can_write(tool: Tool, read_only_tools: Iterable[str] = ()) -> bool:
+    """The tool's own hints decide. Only if they say nothing do the patterns of `readOnlyTools`."""
     annotations = tool.get("annotations")
     hints = annotations if isinstance(annotations, dict) else {}
-    return hints.get("readOnlyHint", hints.get("read_only_hint")) is True
+    for key in ("readOnlyHint", "read_only_hint"):  # The Python SDK dumps either spelling.
+        if hints.get(key) is not None:
+            return hints[key] is not True
+    if hints.get("destructiveHint") or hints.get("destructive_hint"):
+        return True
+    # A match loosens the check, so unlike in `deny`, the case and the namespace must agree.
+    return not any(fnmatchcase(tool["name"], pattern) for pattern in read_only_tools)
+
+
+def _is_read_only(_: bool, tool: Tool, subject: Subject) -> bool:
+    return not can_write(tool, subject.surface.policy.read_only_tools)
 
 
 def _every_tool(holds: Callable[[Any, Tool, Subject], bool]) -> Callable[[Any, Subject], Breach]:
@@ -50,9 +61,8 @@ def _every_tool(holds: Callable[[Any, Tool, Subject], bool]) -> Callable[[Any, S
 
 
 def _works_with(wanted: Sequence[str], subject: Subject) -> Breach:
-    from pytest_tool_surface.core.compare import (
-        hosts,
-    )  # A check without the rule has no use for it.
+    # A check without this rule has no use for the table.
+    from pytest_tool_surface.core.compare import hosts
 
     seen = subject.observation
     lists = [[seen.tools[index] for index in indexes] for indexes in seen.toolsets]
@@ -78,7 +88,7 @@ RULES = {
     rule.key: rule
     for rule in (
         Rule("subsetOf", _every_tool(lambda other, tool, subject: subject.in_sibling(other, tool))),
-        Rule("readOnly", _every_tool(lambda _, tool, __: _is_read_only(tool))),
+        Rule("readOnly", _every_tool(_is_read_only)),
         Rule("deny", _every_tool(lambda patterns, tool, _: not matches(tool, patterns)), _as_set),
         Rule("worksWith", _works_with, _as_set),
         Rule("maxBytes", _max_bytes),

@@ -163,6 +163,7 @@ def _policy(entry: dict[str, Any], where: str) -> Policy:
         tuple(sorted(entry.get("allowExamples", ()))),
         normalize,
         entry.get("source", {}),
+        tuple(sorted(entry.get("readOnlyTools", ()))),
     )
 
 

@@ -121,6 +121,7 @@ def _policy_members(lock: Surface) -> Members:
         policy=dict(sorted(lock.policy.settings.items())),
         rules=dict(lock.policy.rules),
         allowExamples=list(lock.policy.allow_examples),
+        readOnlyTools=list(lock.policy.read_only_tools),
         normalize=dict(lock.policy.normalize),
         source=dict(lock.policy.source),
         lateTools=lock.late_tools,

@@ -52,6 +52,7 @@ def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) ->
         policy=value.get("policy", {}),
         normalize=_normalize(document, (), value, Variant("", "", {}, {}), None),
         allow_empty=value.get("allowEmpty", False),
+        read_only_tools=_read_only_tools(value, None),
     )
     surfaces = {
         key: _surface(document, variant, value["surfaces"][key], unnamed, source_types)
@@ -105,7 +106,7 @@ def _surface(
     at = ("surfaces", variant.key)
     if holds_secret(variant.surface_id):
         raise document.error(at, "this id looks like a credential, and ids are printed; rename it")
-    for key in ("rules", "allowExamples"):
+    for key in ("rules", "allowExamples", "readOnlyTools"):
         if "${" in repr(entry.get(key)):  # A pattern that can match nothing would always pass.
             raise document.error(
                 (*at, key), f"{key} can use only the variables of the matrix; correct the name"
@@ -120,7 +121,14 @@ def _surface(
         entry.get("allowEmpty", unnamed.allow_empty),
         _xfail(document, (*at, "xfail"), entry["xfail"]) if "xfail" in entry else None,
         _server_options(document, variant, entry),
+        _read_only_tools(entry, unnamed.read_only_tools),
     )
+
+
+def _read_only_tools(
+    entry: dict[str, Any], inherited: tuple[str, ...] | None
+) -> tuple[str, ...] | None:
+    return tuple(sorted(set(entry["readOnlyTools"]))) if "readOnlyTools" in entry else inherited
 
 
 def _server_options(document: Document, variant: Variant, entry: dict[str, Any]) -> dict[str, Any]:

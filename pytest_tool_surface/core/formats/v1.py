@@ -65,6 +65,7 @@ def in_own_version(
     if (
         planned.source
         or surface.policy.normalize
+        or surface.policy.read_only_tools
         or planned.policy.items() - policy.settings.items()
     ):
         return None

@@ -35,7 +35,7 @@ class Assessor:
     """It holds a run's budget, and assesses a pair of definitions once for all of its surfaces."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[bytes, bytes], _Assessed] = {}
+        self._known: dict[tuple[bytes, bytes, tuple[str, ...]], _Assessed] = {}
         self._work = Work()
 
     def run_changes(self, diff: Diff) -> list[Change]:
@@ -64,7 +64,7 @@ class Assessor:
         return changes
 
     def _change(self, diff: Diff, found: Difference, versions: Counter[str]) -> Change:
-        old, new = found.old, found.new
+        old, new, patterns = found.old, found.new, _read_only_tools(diff)
         entries = [entry for entry in (old, new) if entry]
         kind: Kind = "changed" if old and new else "added" if new else "removed"
         if entries[0].name_hash != entries[-1].name_hash:
@@ -77,7 +77,7 @@ class Assessor:
             if lacks_text:
                 assessment = Assessment([_without_text(old, new)])
             else:
-                assessment, normalized_by = self._assess(old, new)
+                assessment, normalized_by = self._assess(old, new, patterns)
         reasons = [*assessment.reasons, *_more_reasons(diff, found)]
         if assessment.reasons and new and diff.new and diff.new.lists[1:]:
             reasons += _placement(diff.new, found, versions[new.name_hash], assessment.worst)
@@ -99,18 +99,25 @@ class Assessor:
             lacks_text=lacks_text,
             knows_order=all(entry.knows_order for entry in entries),
             normalized_by=normalized_by,
+            read_only_tools=patterns,
         )
 
-    def _assess(self, old: Entry | None, new: Entry | None) -> _Assessed:
-        key = old.json if old else b"", new.json if new else b""
+    def _assess(self, old: Entry | None, new: Entry | None, patterns: tuple[str, ...]) -> _Assessed:
+        key = old.json if old else b"", new.json if new else b"", patterns
         if key not in self._known:
             before, after = old.definition if old else None, new.definition if new else None
             # Parameter order is the Diff's to find, since a formatter may have sorted either text.
-            assessment = assess(_ordered_like(before, after), after, self._work)
+            assessment = assess(_ordered_like(before, after), after, self._work, patterns)
             may_be_noise = key[0] != key[1] and _unspaced_length(key[0]) == _unspaced_length(key[1])
             options = _normalization(before, after) if before and after and may_be_noise else ()
             self._known[key] = assessment, options
         return self._known[key]
+
+
+def _read_only_tools(diff: Diff) -> tuple[str, ...]:
+    """Those that both sides have. A pattern that comes with the change is not approved yet."""
+    first, *others = (side.policy.read_only_tools for side in (diff.old, diff.new) if side)
+    return tuple(pattern for pattern in first if all(pattern in other for other in others))
 
 
 def _with_renames(differences: Sequence[Difference]) -> list[Difference]:
@@ -144,7 +151,7 @@ def _more_reasons(diff: Diff, found: Difference) -> Iterator[Reason]:
         yield Reason("cosmetic", "inputSchema", "The parameters are in a different order.")
     for move in found.moves:
         assert diff.old and diff.new
-        yield _describe_move(diff.old, diff.new, move)
+        yield _describe_move(diff.old, diff.new, move, _read_only_tools(diff))
     if "unlocked-fields" in found.categories and found.new:
         tool = found.new.definition or {}
         fields = sorted(tool.keys() - found.new.digests.covered(tool).keys())
@@ -153,7 +160,7 @@ def _more_reasons(diff: Diff, found: Difference) -> Iterator[Reason]:
         yield Reason("unknown", "", text)
 
 
-def _describe_move(old: Surface, new: Surface, move: Move) -> Reason:
+def _describe_move(old: Surface, new: Surface, move: Move, patterns: Sequence[str]) -> Reason:
     (before, after), entry = move.lists, move.entry
     if move.kind == "moved" and (old.lists[1:] or new.lists[1:]):
         return Reason("cosmetic", "", "The tool moved within one of the lists.")
@@ -171,7 +178,7 @@ def _describe_move(old: Surface, new: Surface, move: Move) -> Reason:
     )
     if move.kind == "left":
         return Reason("breaking", "", f"The tool left {where}.")
-    impact = describe_new_tool(entry.definition).impact if entry.definition else "unknown"
+    impact = describe_new_tool(entry.definition, patterns).impact if entry.definition else "unknown"
     return Reason(impact, "", f"The tool joined {where}.")
 
 

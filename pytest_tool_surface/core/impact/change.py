@@ -28,6 +28,7 @@ class Change:
     lacks_text: bool = False
     knows_order: bool = True  # False if a formatter has sorted the parameters of either text.
     normalized_by: tuple[str, ...] = ()  # The keys of `normalize` that would remove the change.
+    read_only_tools: tuple[str, ...] = ()  # The patterns that it was assessed under.
 
     @property
     def impact(self) -> str:

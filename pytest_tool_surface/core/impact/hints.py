@@ -1,8 +1,9 @@
 """MCP's annotations. A hint that is left out has the default that the specification gives it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from pytest_tool_surface.core.compare.rules import can_write
 from pytest_tool_surface.core.impact.model import Reason, identical, show, verb
 from pytest_tool_surface.core.impact.prose import has_prose, is_label
 from pytest_tool_surface.core.surface.observation import Tool
@@ -23,18 +24,23 @@ _HINTS = {
 _IMPLIED_BY_READ_ONLY = ("destructiveHint", "idempotentHint")
 
 
-def can_write(tool: Tool) -> bool:
-    """Whether the tool does not declare itself read-only."""
-    return _annotations(tool).get("readOnlyHint") is not True
-
-
-def describe_new_tool(tool: Tool) -> Reason:
+def describe_new_tool(tool: Tool, read_only_tools: Iterable[str] = ()) -> Reason:
     if _annotations(tool).get("destructiveHint") is True:
         return Reason("escalation", "", "The tool is new and is marked destructive.")
-    if can_write(tool):
+    if can_write(tool, read_only_tools):
         return Reason("escalation", "", "The tool is new and is not marked read-only.")
     impact = "wording" if has_prose(tool) else "compatible"
+    if can_write(tool):
+        return Reason(impact, "", "The tool is new, and `readOnlyTools` declares it read-only.")
     return Reason(impact, "", "The tool is new and is marked read-only.")
+
+
+def compare_declaration(old: Tool, new: Tool, read_only_tools: Iterable[str]) -> Iterator[Reason]:
+    """A tool that only `readOnlyTools` called read-only may gain a hint, or lose its name."""
+    if can_write(old) and not can_write(old, read_only_tools) and can_write(new, read_only_tools):
+        yield Reason(
+            "escalation", "", "`readOnlyTools` no longer covers the tool, so it can write."
+        )
 
 
 def compare_annotations(old: Tool, new: Tool) -> Iterator[Reason]:

@@ -63,7 +63,6 @@ _TIGHTENS: Mapping[str, Callable[[Any, Any], bool]] = {
     "rules.deny": _grows,
     "rules.worksWith": _grows,
     "rules.maxBytes": _falls,
-    "rules.readOnlyTools": _shrinks,
     "readOnlyTools": _shrinks,
     "discover.exclude": _shrinks,
     "source.exclude": _shrinks,
@@ -107,6 +106,8 @@ def policy_settings(surface: Surface, names: Mapping[str, str]) -> Settings:
         settings |= {f"{group}.{key}": value for key, value in members.items()}
     if examples := sorted(known.get(name) or f"#{short(name)}" for name in policy.allow_examples):
         settings["allowExamples"] = examples
+    if policy.read_only_tools:
+        settings["readOnlyTools"] = list(policy.read_only_tools)
     return settings
 
 

@@ -8,6 +8,7 @@ from pytest_tool_surface.core.impact.budget import Work
 from pytest_tool_surface.core.impact.characters import compare_characters
 from pytest_tool_surface.core.impact.hints import (
     compare_annotations,
+    compare_declaration,
     compare_title,
     describe_new_tool,
 )
@@ -39,13 +40,18 @@ _FASTMCP_LABELS = {"tags", "version", "versions"}
 _TASK_MODES = {"forbidden": {"direct"}, "optional": {"direct", "task"}, "required": {"task"}}
 
 
-def assess(old: Tool | None, new: Tool | None, work: Work | None = None) -> Assessment:
+def assess(
+    old: Tool | None,
+    new: Tool | None,
+    work: Work | None = None,
+    read_only_tools: Sequence[str] = (),
+) -> Assessment:
     """`old` is None for an added tool and `new` for a removed one. Different names are a rename."""
     if new is None:
         return Assessment([Reason("breaking", "", "The tool was removed.")] if old else [])
     if old is None:
         alarms = [*compare_characters("", None, new), *compare_steering(None, new)]
-        return Assessment([describe_new_tool(new), *alarms])
+        return Assessment([describe_new_tool(new, read_only_tools), *alarms])
     reasons, places, work = list[Reason](), list[Place](), work or Work()
     for key in _changed_fields(old, new):
         was, now = old.get(key), new.get(key)
@@ -61,6 +67,7 @@ def assess(old: Tool | None, new: Tool | None, work: Work | None = None) -> Asse
             reasons += (
                 replace(one, at=one.at or ((key,),)) for one in _compare_field(key, was, now)
             )
+    reasons += compare_declaration(old, new, read_only_tools)
     assessment = conclude(reasons, old, new, places)
     if not assessment.reasons and list(old) != list(new):
         return Assessment([Reason("cosmetic", "", "The fields are in a different order.")])

@@ -28,6 +28,9 @@ class Policy(NamedTuple):
     allow_examples: tuple[str, ...] = ()  # Name hashes.
     normalize: Mapping[str, Any] = {}
     source: Mapping[str, Any] = {}  # Its `kind`, and the options that decide what it can see.
+    read_only_tools: tuple[
+        str, ...
+    ] = ()  # Glob patterns, for tools that have no hint of their own.
 
     @property
     def is_ordered(self) -> bool:
