@@ -56,11 +56,30 @@ def test_every_category_is_explained():
     assert [name for name in categories.ALL if f"`{name}`" not in page] == []
 
 
+def links(page):
+    """The file and the anchor of each relative link or picture."""
+    for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', page.read_text("utf-8")):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    prose = re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")):
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = page.parent / path if path else page
-            assert target.exists(), (page, path)
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []
-            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
-            assert not anchor or anchor in slugs, (page, anchor)
+    broken = [
+        (page, target, anchor)
+        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *DATA.glob("**/README.md"))
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_index_names_every_page():
+    index = ROOT / "docs/README.md"
+    named = {target for target, _ in links(index)}
+    assert {page.resolve() for page in ROOT.glob("docs/**/*.md") if page != index} == named

@@ -1,4 +1,4 @@
-"""A discovered server that demands OAuth, locked through the bridge that docs/guides/host-servers.md names."""
+"""A server that demands OAuth, locked through the bridge of docs/guides/host-servers.md."""
 
 import base64
 import json

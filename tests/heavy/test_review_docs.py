@@ -22,7 +22,7 @@ def test_the_guide_and_the_review_jobs(reviewed):
     (shown,) = fenced("docs/guides/review.md", "json")
     printed = json.loads(shell("tool-surface diff main --format json", reviewed)[1])
     assert printed["changes"] == [json.loads(shown)]
-    _, github, _, gitlab, _ = map(yaml.safe_load, fenced("docs/guides/ci.md", "yaml"))
+    _, _, github, _, _, gitlab, _ = map(yaml.safe_load, fenced("docs/guides/ci.md", "yaml"))
     variables = "export GITHUB_STEP_SUMMARY=summary.md CI_MERGE_REQUEST_DIFF_BASE_SHA=main"
     for command in (github["jobs"]["review"]["steps"][-1]["run"], *gitlab["review"]["script"]):
         assert shell(f"{variables}; {command}", reviewed)[0] == 0
@@ -34,7 +34,7 @@ def test_the_checking_jobs_and_the_recording(tmp_path):
     left_out = shutil.ignore_patterns(".*", "tool-surface-reports")
     example = shutil.copytree(ROOT / "example_project", tmp_path / "example", ignore=left_out)
     assert follow("docs/guides/ci.md", example) == [0, 0, 0]
-    github, _, attesting, gitlab, _ = map(yaml.safe_load, fenced("docs/guides/ci.md", "yaml"))
+    github, *_, attesting, gitlab, _ = map(yaml.safe_load, fenced("docs/guides/ci.md", "yaml"))
     *_, run, upload = github["jobs"]["surfaces"]["steps"]
     job = gitlab["surfaces"]
     assert [run["run"]] == job["script"] and shell(run["run"], example)[0] == 0
