@@ -15,5 +15,5 @@ def observe(source: Source, context: Context) -> list[Observation]:
     value = context.fixtures(str(source.target))
     if isinstance(value, Recording):  # The `stand_in_model` fixture.
         return [value.observe(source, context)]
-    served = observe_server(value, source)
+    served = observe_server(value, source, context)
     return [served or observe_object(as_mcp_tools(value), **reading_options(source))]

@@ -18,7 +18,7 @@ SOURCE_TYPES = {
             "fixture",
             "fixture",
             live=True,
-            options=("allowPresets", "capabilities", "unfollowed"),
+            options=("allowPresets", "unfollowed", *_MCP),
             includes=("prompts", "resources", "systemPrompt"),
         ),
         SourceType(

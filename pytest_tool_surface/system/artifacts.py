@@ -9,7 +9,7 @@ from pytest_tool_surface.system.files import staged, writing
 
 
 def write_artifact(folder: Path, prefix: str, data: bytes) -> Path:
-    """Create `<prefix>-<sha256>.json` file_mutex, and read it back.
+    """Create `<prefix>-<sha256>.json` if it does not exist, and read it back.
 
     The name appears only once the content is whole, so a crash cannot break a later run.
     """

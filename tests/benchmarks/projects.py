@@ -75,8 +75,8 @@ def fastest(rounds, *jobs):
 def tool_lists(catalogs):
     """A function from a count and a seed to a list of tools.
 
-    With a folder of saved `tools/list` responses, the lists are drawn from those tools, so surfaces
-    share tools as an application's do. Without one, every tool is made up and distinct.
+    With a folder of saved `tools/list` responses, the lists are drawn from those tools. Without one,
+    they are made up. Either way each tool has its own name, so no work is shared between surfaces.
     """
     if catalogs is None:
         return make_tools
@@ -88,12 +88,8 @@ def tool_lists(catalogs):
     )
 
     def draw(count, seed=0):
-        if count <= len(pool):
-            return random.Random(seed).sample(pool, count)
-        return [
-            {**pool[n % len(pool)], "name": f"{pool[n % len(pool)]['name']}_{seed}_{n}"}
-            for n in range(count)
-        ]
+        drawn = random.Random(seed).choices(pool, k=count)
+        return [{**tool, "name": f"{tool['name']}_{seed}_{n}"} for n, tool in enumerate(drawn)]
 
     return draw
 

@@ -11,7 +11,7 @@ from pytest_tool_surface.core.compare.flaws import NAME_LIMITS, SERVER_NAME_LENG
 from pytest_tool_surface.engine.observe import observe
 from pytest_tool_surface.sources.context import Context
 from tests.builders import source
-from tests.heavy.environments import coding_agent
+from tests.heavy.environments import coding_agent, npm_programs
 from tests.sources.programs import write_server
 
 TEXT = {"type": "string"}
@@ -130,6 +130,10 @@ def shown_by(host, home, lists):
         arguments = ["-S", str(home / "server.py"), str(path)]
         name = f"s{number}".ljust(SERVER_NAME_LENGTH, "s")
         servers[name] = {"command": sys.executable, "args": arguments}
+    return shown_for(host, home, servers)
+
+
+def shown_for(host, home, servers):
     (program, *arguments), env = configure(host, home, servers)
     command = (str(coding_agent(program)), *arguments)
     planned = source("command", command, env=env | {"HOME": str(home)}, stopAfter=1, timeout=120)
@@ -184,3 +188,18 @@ def test_a_host_does_what_the_table_says_and_no_more(host, tmp_path):
     # Hosts differ in which tool of a pair they keep.
     outcomes = sorted(outcome(tool, shown) for tool in clashing)
     assert outcomes == sorted(predicted(host, clashing).values())
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_lock_holds_every_tool_that_a_host_is_given(host, project, tmp_path):
+    """This server shows more tools to a client that declares more capabilities."""
+    programs = npm_programs("@modelcontextprotocol/server-everything@2026.8.31")
+    server = str(programs / "mcp-server-everything")
+    shown = shown_for(host, tmp_path, {"everything": {"command": server}})
+    prefix = re.compile(r"mcp__everything(?:__)?\.?")
+    given = {prefix.sub("", t["name"]) for t in shown if prefix.match(t["name"])} - {""}
+    project.plan({"a": {"source": {"mcp": [server]}}}, approvedText=True)
+    project.approve().assert_outcomes(passed=1)
+    locked = json.loads(project.manifest.read_bytes())["definitions"]
+    assert len(given) > 10
+    assert {name.replace("-", "_") for name in given} <= {n.replace("-", "_") for n in locked}

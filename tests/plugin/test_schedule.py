@@ -10,7 +10,8 @@ import pytest
 
 from tests.waiting import eventually
 
-# It notes its start, and lists its tools only once `company` servers have started.
+# It notes its start, and lists its tools only once `company` servers have started. Its protocol
+# is old, so that one capture is one start.
 SERVER = """
 import json, os, pathlib, sys, time
 name, company = sys.argv[1], int(pathlib.Path("company").read_text())
@@ -19,11 +20,12 @@ while len(os.listdir("started")) < company:
     time.sleep(0.01)
 for asked in map(json.loads, sys.stdin):
     answer = {
-        "initialize": {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": name, "version": "1"}}},
+        "initialize": {"result": {"protocolVersion": "2025-03-26", "capabilities": {"tools": {"listChanged": pathlib.Path("announces").exists()}}, "serverInfo": {"name": name, "version": "1"}}},
         "tools/list": {"result": {"tools": [{"name": name, "description": pathlib.Path("text").read_text(), "inputSchema": {}}]}},
     }.get(asked["method"], {"error": {"code": -32601, "message": "unknown"}})
     if "id" in asked:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+pathlib.Path(f"{name}.company").write_text(str(len(os.listdir("started"))))
 """
 PYTEST = [sys.executable, "-m", "pytest"]
 
@@ -58,6 +60,14 @@ def test_jobs_change_nothing_but_the_overlap(project):
         project.approve().assert_outcomes(passed=3)
         outputs.append((checked, project.take_report(), project.manifest.read_bytes()))
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize(("top", "company"), [({}, "2"), ({"jobs": 1}, "1")])
+def test_the_next_server_starts_while_one_waits_for_late_tools(project, top, company):
+    plan(project, "ab", **top)
+    project.write("announces", "")
+    project.run("--surface-explain").assert_outcomes(failed=2)
+    assert (project.path / "a.company").read_text() == company
 
 
 def test_a_skipped_or_deselected_surface_is_not_started(project):

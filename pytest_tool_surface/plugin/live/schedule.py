@@ -11,6 +11,7 @@ from pytest_tool_surface.plugin.live.item import LiveItem
 
 # With `jobs`, a test also captures the next few surfaces: not all, or one test would take long.
 _BATCH_PER_JOB = 4
+_BATCH_OF_WAITS = 8  # Servers that start one at a time, and then wait for late tools together.
 
 
 class Schedule:
@@ -65,13 +66,21 @@ def _make_batches(items: list[LiveItem]) -> None:
     """Only items with the same marks share a batch, so none starts a surface that is skipped."""
     groups = defaultdict[object, list[LiveItem]](list)
     for item in items:
-        if item.source.type.runs_program and item.engine.jobs > 1:
+        if item.source.type.runs_program:
             groups[item.engine, repr(list(item.iter_markers()))].append(item)
     for group in groups.values():
-        # pytest-timeout's limit is meant for one surface, so no capture may wait for another.
-        is_timed = group[0].config.pluginmanager.has_plugin("timeout")
-        size = group[0].engine.jobs * (1 if is_timed else _BATCH_PER_JOB)
+        size = _batch_size(group[0])
         for start in range(0, len(group), size):
             batch = group[start : start + size]
             for item in batch:
                 item.batch = batch
+
+
+def _batch_size(item: LiveItem) -> int:
+    jobs = item.engine.jobs
+    # pytest-timeout's limit is meant for one surface, so no capture may wait for another.
+    if item.config.pluginmanager.has_plugin("timeout"):
+        return jobs
+    if jobs > 1:
+        return jobs * _BATCH_PER_JOB
+    return _BATCH_OF_WAITS if item.engine.overlaps_waits else 1

@@ -25,12 +25,15 @@ _OBSERVING = {"TOOL_SURFACE_OBSERVING": "1"}
 
 
 def observe(source: Source, context: Context) -> list[Observation]:
-    host = source if isinstance(source, HostSource) else None
-    source, output = host.resolved() if host else source, Output()
+    host = source.resolved() if isinstance(source, HostSource) else None
+    source, output = host or source, Output()
     target, options = source.target, source.options
     env, held_back = (
         ({}, []) if isinstance(target, str) else source_environment(options.get("env", {}))
     )
+    if host and env:
+        env = {name: value for name, value in env.items() if host.passes(name)}
+        held_back = list(filter(host.passes, held_back))
 
     def connect(wanted: ListingOptions) -> Listing:
         deadline = Deadline(source.timeout)

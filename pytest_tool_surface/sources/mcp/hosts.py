@@ -37,7 +37,6 @@ _NOT_SENSITIVE = (
     r"|((AZURE_)?CLIENT_ID|AZURE_TENANT_ID|DB_URI|DATABASE_URL|CONNECTION_STRING|AWS_DEFAULT_REGION"
     r"|SLACK_WEBHOOK_URL|TWILIO_ACCOUNT_SID|GOOGLE_CLOUD_(PROJECT|ACCOUNT)|FIREBASE_PROJECT_ID)$).*"
 )
-_OUR_PREFIX = "TOOL_SURFACE_"  # A guard in front of the server must learn that we are observing.
 _COMMON_KEYS = ("type", "command", "args", "env", "url", "headers")
 
 
@@ -210,7 +209,6 @@ class HostSource(Source):
         named = map(str.upper, self.options["env"]) if os.name == "nt" else self.options["env"]
         return (
             variable in named
-            or variable.startswith(_OUR_PREFIX)
             or re.fullmatch(self.host.inherits, variable, re.IGNORECASE) is not None
         )
 

@@ -11,7 +11,6 @@ import traceback
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError, describe_foreign
@@ -26,9 +25,7 @@ from pytest_tool_surface.sources.process import Output
 _SHUTDOWN_SECONDS = 5.0
 
 
-def observe_server(
-    value: object, source: Source, context: Context | None = None
-) -> Observation | None:
+def observe_server(value: object, source: Source, context: Context) -> Observation | None:
     """None if `value` is not a server. Raises `SourceError`."""
     core = _low_level_server(value)
     if core is None:
@@ -48,9 +45,7 @@ def observe_server(
             thread.join(_SHUTDOWN_SECONDS)
 
     try:
-        return list_eras(
-            connect, ListingOptions.of(source, context or Context(Path())), is_stream=True
-        )
+        return list_eras(connect, ListingOptions.of(source, context), is_stream=True)
     except SourceError as error:
         failure = output.attached_to(error)
     raise failure

@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+import tomlkit
 
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.plan import read_plan
@@ -116,19 +117,21 @@ def test_gemini_cli(workspace):
 @pytest.mark.parametrize(
     ("name", "passed"),
     [
-        (".mcp.json", {"X_MODE", "CERT_DIR"}),
+        (".mcp.json", {"X_MODE", "X_CERT_DIR"}),
         (".gemini/settings.json", {"X_MODE"}),
         ("claude_desktop_config.json", set()),
         (".codex/config.toml", set()),
     ],
 )
-def test_the_variables_that_a_host_passes(workspace, name, passed):
-    content = {"mcpServers": {"s": {"command": "x", "env": {"NAMED_KEY": "1"}}}}
+def test_the_variables_that_a_host_passes(workspace, monkeypatch, name, passed):
+    for variable in ("X_MODE", "X_CERT_DIR"):
+        monkeypatch.setenv(variable, "1")
+    entry = workspace.entry(env={"X_NAMED_KEY": "1"})
+    content = {"mcpServers": {"s": entry}}
     if name.endswith("toml"):
-        content = 'mcp_servers.s = {command = "x", env = {NAMED_KEY = "1"}}'
-    source = workspace.read(name, content)["s"].resolved()
-    always = {"PATH", "HOME", "NAMED_KEY", "TOOL_SURFACE_OBSERVING"}
-    assert set(filter(source.passes, {*always, "X_MODE", "CERT_DIR"})) == always | passed
+        content = tomlkit.dumps({"mcp_servers": {"s": entry}})
+    seen = workspace.observe(workspace.read(name, content)["s"]).tools[0]
+    assert set(seen["env"]) == {"X_NAMED_KEY"} | passed
 
 
 @pytest.mark.parametrize(

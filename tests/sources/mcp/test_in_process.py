@@ -1,19 +1,23 @@
 import asyncio
 import threading
 from contextlib import asynccontextmanager
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 from mcp.server import MCPServer
 
 from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.mcp.in_process import as_mcp_tools, observe_server
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from tests.sources.programs import MARKER, fault_of, names
 
 
 def observe(value, **options):
-    return observe_server(value, Source(SOURCE_TYPES["fixture"], "server", options))
+    return observe_server(
+        value, Source(SOURCE_TYPES["fixture"], "server", options), Context(Path())
+    )
 
 
 def shop(**options):
