@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from os import PathLike
@@ -25,7 +25,6 @@ from pytest_tool_surface.sources.saved.reader import (
     observe_text,
     observe_values,
 )
-from pytest_tool_surface.sources.saved.shapes import invalid
 
 _Client = TypeVar("_Client")
 # Reads one request, given `include_prompt` and `allow_presets`. Raises `SourceError`.
@@ -208,16 +207,13 @@ def _observer(request: Any, read: Callable[..., Observation]) -> _Observe:
     @cache
     def observe(include_prompt: bool, allow_presets: bool) -> Observation:
         return read(
-            request, include_prompt=include_prompt, allow_presets=allow_presets, allow_toolless=True
+            request, include_prompt=include_prompt, allow_presets=allow_presets, is_live=True
         )
 
     return observe
 
 
 def _observe_request(request: object, **options: bool) -> Observation:
-    parts = request.values() if isinstance(request, Mapping) else ()
-    if any(isinstance(part, Iterator) for part in (request, *parts)):
-        raise invalid("the request has an iterator, which checking would use up; make it a list")
     if isinstance(request, bytes | bytearray | str):
         return observe_text(request if isinstance(request, str) else bytes(request), **options)
     return observe_object(request, **options)

@@ -19,13 +19,13 @@ from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
 from pytest_tool_surface.sources.saved.reader import reading_options
 from pytest_tool_surface.sources.saved.request_tools import (
-    held_by_provider,
+    hosted_agent,
+    refuse_earlier_turns,
     refuse_preset,
     refuse_stored_prompt,
     tools_in_request,
 )
 from pytest_tool_surface.sources.saved.requests import Requests, system_prompt
-from pytest_tool_surface.sources.saved.shapes import objects
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
@@ -105,13 +105,13 @@ class Model:
                 "save that request and lock it with a file source"
             )
         if _MENTIONS_AGENT.search(content):
-            raise _hosted_agent()
+            raise hosted_agent()
         self.unknown_requests += 1
         return refusal(404, line)
 
     def _read(self, body: dict[str, Any]) -> AgentRequest:
         try:
-            _refuse_unseen_tools(body)
+            refuse_earlier_turns(body, was_seen=lambda turn_id: ID_MARK in turn_id)
             return AgentRequest(body, tools_in_request(body) or [])
         except SourceError as error:
             self.fail(error)  # A test still gets its reply, and then this error from the surface.
@@ -131,26 +131,6 @@ class Model:
         self.closed = self._record(request)
         self._changed.notify_all()
         return turn
-
-
-def _refuse_unseen_tools(body: dict[str, Any]) -> None:
-    """Tools stay in force from earlier turns, and we saw only the turns that we answered."""
-    earlier = [body.get(key) for key in ("previous_response_id", "previous_interaction_id")]
-    earlier.append(body.get("conversation"))
-    earlier += [thread.get("previous_message_id") for thread in objects([body.get("thread")])]
-    earlier += [
-        item.get("id")
-        for item in objects(body.get("input"))
-        if item.get("type") in ("item_reference", None) and "role" not in item
-    ]
-    if any(reference and ID_MARK not in str(reference) for reference in earlier):
-        raise held_by_provider("an earlier conversation", "start a new one for this run")
-    if isinstance(body.get("agent"), str) and "model" not in body:
-        raise _hosted_agent()
-
-
-def _hosted_agent() -> SourceError:
-    return held_by_provider("a hosted agent", "lock its definition with a file source")
 
 
 def _parse(content: bytes) -> dict[str, Any]:

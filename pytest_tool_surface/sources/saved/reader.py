@@ -50,7 +50,7 @@ def reading_options(source: Source) -> dict[str, bool]:
 def observe_object(value: object, **options: bool) -> Observation:
     """As if `value` had been saved as JSON, so that a fixture and a file agree."""
     with as_invalid_observation():
-        is_live = options.get("allow_toolless", False)
+        is_live = options.get("is_live", False)
         return observe_values([as_json(value, "the value", leave_unchanged=is_live)], **options)
 
 
@@ -72,8 +72,8 @@ class SavedReader:
     The pages of a listing are joined into one list, and so are definitions that stand alone. Each
     other listing or request is a list of its own.
 
-    `allow_toolless` is for one request that a running program is about to send. That program checks
-    each turn as it comes, so the request may also continue a conversation.
+    `is_live` is for one request that a running program is about to send. It may have no tools, and
+    since that program checks each turn as it comes, it may continue a conversation.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class SavedReader:
         *,
         include_prompt: bool = False,
         allow_presets: bool = False,
-        allow_toolless: bool = False,
+        is_live: bool = False,
     ) -> None:
         self._allow_presets = allow_presets
         self._requests = Requests(include_prompt)
@@ -89,7 +89,7 @@ class SavedReader:
         self._instructions: set[str] = set()
         self._single_tools: list[Tool] = []
         self._pages: list[Tool] | None = None  # Of a listing whose last page is still to come.
-        self._has_list = self._is_live = allow_toolless
+        self._has_list = self._is_live = is_live
         self._answers: list[Callable[[], str]] = []  # Of the requests so far. Few are ever needed.
 
     def add(self, value: Any) -> None:

@@ -39,11 +39,15 @@ class NestedToolsError(SourceError):
     """A value has tools, but none where a request or a listing has them."""
 
 
-def held_by_provider(what: str, advice: str) -> SourceError:
+def _held_by_provider(what: str, advice: str) -> SourceError:
     return SourceError(
         f"a request refers to {what}, which the provider holds and which can bring tools that "
         f"we cannot read; {advice}"
     )
+
+
+def hosted_agent() -> SourceError:
+    return _held_by_provider("a hosted agent", "lock its definition with a file source")
 
 
 def tools_in_request(body: Any) -> list[Tool] | None:
@@ -125,23 +129,23 @@ def refuse_earlier_turns(body: dict[str, Any], was_seen: Callable[[str], bool]) 
         ids += [
             item
             for item in objects(part.get("input"))
-            if item.get("type") == "item_reference" or item.keys() - {"type"} == {"id"}
+            if (item.get("type") in ("item_reference", None) and "role" not in item)
+            or item.keys() - {"type"} == {"id"}
         ]
         for reference in ids:
             text = reference.get("id") if isinstance(reference, dict) else reference
             if text and isinstance(text, str) and not was_seen(text):
-                raise held_by_provider(
-                    "an earlier conversation",
-                    "save a request that starts a new one, or record it from its first turn",
+                raise _held_by_provider(
+                    "an earlier conversation", "start a new one for this run or recording"
                 )
         if isinstance(part.get("agent"), str) and "input" in part and "model" not in part:
-            raise held_by_provider("a hosted agent", "lock its definition with a file source")
+            raise hosted_agent()
 
 
 def refuse_stored_prompt(model: Any) -> None:
     """Bedrock takes a stored prompt's ARN in place of a model's."""
     if isinstance(model, str) and _PROMPT_ARN.search(model):
-        raise held_by_provider("a stored prompt", _SEND_INLINE)
+        raise _held_by_provider("a stored prompt", _SEND_INLINE)
 
 
 def refuse_preset(body: Any) -> None:
@@ -151,7 +155,7 @@ def refuse_preset(body: Any) -> None:
         models = [part.get("model"), *(fallbacks if isinstance(fallbacks, list) else ())]
         named = isinstance(part.get("preset"), str) and part["preset"]
         if named or any(isinstance(model, str) and "@preset/" in model for model in models):
-            raise held_by_provider(
+            raise _held_by_provider(
                 "an OpenRouter preset",
                 "name the model itself, or add `allowPresets: true` to the source to lock only "
                 "the tools that the request shows",
@@ -171,9 +175,9 @@ def _parts(body: dict[str, Any]) -> list[dict[str, Any]]:
 def _refuse_references(part: dict[str, Any]) -> None:
     refuse_stored_prompt(part.get("modelId"))
     if isinstance(part.get("prompt"), dict) and "id" in part["prompt"]:
-        raise held_by_provider("a stored prompt", _SEND_INLINE)
+        raise _held_by_provider("a stored prompt", _SEND_INLINE)
     if part.get("cachedContent") or part.get("cached_content"):
-        raise held_by_provider("cached content", _SEND_INLINE)
+        raise _held_by_provider("cached content", _SEND_INLINE)
 
 
 def _hosted(part: dict[str, Any]) -> Iterator[dict[str, Any]]:
