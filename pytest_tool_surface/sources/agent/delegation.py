@@ -48,8 +48,9 @@ def plan_entries(surface_id: str, observation: Observation, plan: Plan) -> str:
     excuses = [literal_glob(escape(delegation.label)) for delegation in missing]
     lines = [
         *suggest(surface_id, source, missing, plan),
-        "# The tools in via really run. If one leads to no agent, or back to one that is locked,",
-        f"# leave its surface out and list it in the source of {surface_id} instead:",
+        "# The tools in via really run. If one hands back to an earlier agent, leave its surface",
+        "# out, and rename the earlier surface after that agent: triage for transfer_to_triage.",
+        f"# If one leads to no agent, list it in the source of {surface_id} instead:",
         f"#   unfollowed: {flow([*source.options.get('unfollowed', ()), *excuses])}",
     ]
     return "".join(f"  {line}\n" for line in lines)
@@ -179,6 +180,7 @@ def _command_entries(
             yield f"# Replace {_UNKNOWN_TARGET}, and repeat this for each agent."
         step = delegation._replace(target=delegation.target or _UNKNOWN_TARGET).step
         yield from entry_lines(added_id, key_lines(_extended(source, map_strings(step, escape))))
+    yield "# tool-surface init --follow writes a new plan with the agents at every depth."
 
 
 def _fixture_advice(

@@ -93,9 +93,7 @@ class Follower:
         self._named_tools = named_tools
         self._problems: list[tuple[Found, str]] = []
         self._taken: dict[str, Found | None] = {}  # For a way back, the surface that it leads to.
-        self._reached: set[tuple[str, str]] = (
-            set()
-        )  # A delegation's label, and the agent behind it.
+        self._reached: set[tuple[str, str]] = set()  # Each label, with the agent behind it.
         self._tried_replies: set[str] = set()
 
     @property
@@ -193,7 +191,8 @@ class Follower:
         if end is None and trial.status and trial.fault is None:
             raise _CrashError(
                 f"the program {describe_exit(trial.status)} before that agent sent a request; "
-                "give it the state or settings that the agent needs"
+                "give it the state or settings that the agent needs. To see the program's output, "
+                "add a surface with this step, and run it with --surface-explain"
             )
         if end is None:
             raise trial.fault or SourceError(

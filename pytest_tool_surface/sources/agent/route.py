@@ -142,7 +142,8 @@ class Route:
             raise SourceError(
                 f"step {taken} of via led back to a tool list that the path had already reached; "
                 "check that it delegates and that its arguments name an agent, or, if it hands "
-                "back to an earlier agent, remove this surface and list the tool under unfollowed"
+                "back to an earlier agent, remove this surface and rename the earlier one after "
+                "that agent, as in triage for transfer_to_triage"
             )
         return end
 

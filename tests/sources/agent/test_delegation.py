@@ -168,6 +168,13 @@ def test_a_handoff_back_or_sideways_needs_no_further_surface():
     assert deeper["a-c"].options["via"] == ["transfer_to_a", "transfer_to_c"]
 
 
+def test_the_suggestion_says_how_to_have_a_handoff_back_recognized():
+    text = TRIAGE + "  a: {source: {<<: *app, via: [transfer_to_a]}}\n"
+    unnamed, back = text.replace("triage", "default"), (tool("transfer_to_triage"),)
+    assert "rename the earlier surface" in plan_entries("a", Observation(back), plan_of(unnamed))
+    assert (left(back, unnamed, "a"), left(back, text, "a")) == (["transfer_to_triage"], [])
+
+
 def test_the_suggestion_keeps_the_sources_settings():
     text = """
 surfaces:
