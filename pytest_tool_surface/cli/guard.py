@@ -40,7 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise InvalidInputError(
             error.code,
             f"the guard did not start the server, because it has no usable lock: {error}. "
-            "To make one, run pytest --surface-approve",
+            "To make one, run tool-surface approve",
         ) from None
-    review = shell_line(["pytest", f"{arguments.lock}::{arguments.surface}", "--surface-explain"])
+    # Someone who installed only this program, as uvx and pipx do, has no pytest on their PATH.
+    surface = f"{arguments.lock}::{arguments.surface}"
+    review = shell_line(["tool-surface", "check", surface, "--explain"])
     return relay(command, partial(Guard, lock=lock, review_command=review, warn=arguments.warn))

@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from tests.builders import tool
 from tests.heavy.environments import coding_agent
 from tests.pages import fenced
+from tests.runtime.support import Shop
 from tests.sources.programs import write_server
 
 GUIDE = "docs/guides/coding-agents.md"
@@ -29,14 +31,16 @@ def repository(project, monkeypatch):
     monkeypatch.setenv("METADATA_SERVER_DETECTION", "none")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
 
-    def write(name, **arguments):
+    def write(name, guard=(), **arguments):
         monkeypatch.setenv("PATH", str(coding_agent(name).parent), prepend=os.pathsep)
         project.write(f"{name}.surface.yaml", PLANS[name])
         servers = {
-            key: {"command": sys.executable, "args": ["-S", "server.py", *words.split()]}
+            key: {"command": sys.executable, "args": [*guard, "-S", "server.py", *words.split()]}
             for key, words in arguments.items()
         }
         if name == "codex":
+            if guard:  # Codex gives a server only the variables that its entry names.
+                servers["ops"]["env_vars"] = ["TOOL_SURFACE_OBSERVING"]
             lines = (
                 f"mcp_servers.{key}.{field} = {json.dumps(value)}\n"
                 for key, server in servers.items()
@@ -60,6 +64,16 @@ def test_a_denied_tool_of_a_slow_server_fails(project, repository, name):
     result = project.run("-vv")
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["FAILED *tool-added 1*rule-violated 1*"])
+
+
+@pytest.mark.parametrize("name", PLANS)
+def test_a_guard_hides_no_tool_from_the_check(project, repository, name):
+    shop = Shop(project.path)
+    shop.approve([tool("get_status")])
+    repository(name, shop.guarded(server=[sys.executable])[1:], ops="0 get_status drop_database")
+    result = project.approve(f"{name}.surface.yaml")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*rule-violated 1*"])
 
 
 def test_a_slow_server_that_the_codex_plan_does_not_list_fails(project, repository):

@@ -14,6 +14,7 @@ from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from tests.builders import DIGESTS
 
 CLI = [sys.executable, "-m", "pytest_tool_surface"]
+SERVER = Path(__file__).with_name("server.py")
 STATELESS = {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}
 
 
@@ -24,7 +25,7 @@ class Shop:
         self.folder, self.readable = folder, readable
         self.lock_file, self.log = folder / "shop.surface.json", folder / "received.jsonl"
         self.script = folder / "script.json"
-        self.server = [sys.executable, str(Path(__file__).with_name("server.py")), str(self.script)]
+        self.server = [sys.executable, "-S", str(SERVER), str(self.script)]
 
     def approve(self, tools, instructions=None, policy=None, **more):
         observation = Observation(tuple(tools), instructions, **more)
@@ -50,7 +51,8 @@ class Shop:
 
 
 class Host:
-    def __init__(self, process, stateless):
+    def __init__(self, write_line, read_line, stateless, process=None):
+        self._write_line, self._read_line = write_line, read_line
         self.process, self.stateless = process, stateless
         self.output = []  # Each line that it read.
         self.stderr = None  # Once the session has ended.
@@ -58,11 +60,10 @@ class Host:
 
     def write(self, message):
         line = message if isinstance(message, bytes) else json.dumps(message).encode() + b"\n"
-        self.process.stdin.write(line)
-        self.process.stdin.flush()
+        self._write_line(line)
 
     def read(self):
-        self.output.append(self.process.stdout.readline())
+        self.output.append(self._read_line())
         return json.loads(self.output[-1])
 
     def ask(self, method, **params):
@@ -98,10 +99,15 @@ class Host:
 def hosting(command, stateless=False, seconds=120, **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, **pipes, **options) as process:
+
+        def write_line(line):
+            process.stdin.write(line)
+            process.stdin.flush()
+
         deadline = threading.Timer(seconds, process.kill)
         deadline.start()
         try:
-            yield (host := Host(process, stateless))
+            yield (host := Host(write_line, process.stdout.readline, stateless, process))
             rest, stderr = process.communicate()
             host.output += rest.splitlines(keepends=True)
             host.stderr = stderr.decode()

@@ -1,17 +1,27 @@
 """What `tool-surface guard` passes on between a host and a server, and what it withholds."""
 
+import io
 import json
 import os
+import queue
 import shlex
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
+from pytest_tool_surface.cli import main
 from pytest_tool_surface.core.surface.model import Policy
 from pytest_tool_surface.core.surface.observation import join_instructions
+from pytest_tool_surface.runtime import guard
+from pytest_tool_surface.runtime.guard_lock import GuardLock
+from pytest_tool_surface.runtime.relay import Pipe, say
 from tests.builders import tool, v1_manifest
-from tests.runtime.support import Shop, hosting
+from tests.runtime.support import CLI, Host, Shop, hosting
+from tests.sources.programs import write_agent
 
 FIND, REFUND, SEND = tool(), tool("refund"), tool("send")
 CHANGED, ADDED = tool("refund", "MARKER"), tool("MARKER")
@@ -34,6 +44,37 @@ def shop(tmp_path, readable):
     shop.approve([FIND, REFUND, SEND], "Be brief.")
     shop.serve([FIND, REFUND, SEND], instructions="Be brief.")
     return shop
+
+
+@pytest.fixture
+def guarding(shop, capfd, monkeypatch):
+    """Like `hosting(shop.guarded())`, with the guard in this process."""
+    monkeypatch.setattr(guard, "_HANDSHAKE_SECONDS", 60)
+    lines = queue.SimpleQueue()
+
+    def to_host(data):
+        for line in io.BytesIO(data):
+            lines.put(line)
+        return len(data)
+
+    @contextmanager
+    def session(stateless=False):
+        options = {"lock": GuardLock(shop.lock_file, "shop", say), "review_command": "REVIEW"}
+        with subprocess.Popen(shop.server, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+            between = guard.Guard(
+                Pipe(to_host), Pipe(server.stdin.raw.write), **options, warn=False
+            )
+            reader = threading.Thread(target=lambda: list(map(between.from_server, server.stdout)))
+            reader.start()
+            try:
+                yield (host := Host(between.from_host, partial(lines.get, timeout=60), stateless))
+            finally:
+                server.stdin.close()
+                reader.join()
+        host.output += [lines.get() for _ in range(lines.qsize())]
+        host.stderr = capfd.readouterr().err
+
+    return session
 
 
 def shown(host):
@@ -68,21 +109,21 @@ def test_an_approved_server_is_passed_on_byte_for_byte(shop, stateless):
 
 @both_eras
 @both_locks
-def test_new_and_changed_tools_are_withheld_from_each_page(shop, stateless):
+def test_new_and_changed_tools_are_withheld_from_each_page(shop, guarding, stateless):
     shop.serve([ADDED, FIND, CHANGED, {"description": "MARKER"}, SEND], pageSize=2)
-    with hosting(shop.guarded(), stateless) as host:
+    with guarding(stateless) as host:
         assert host.open().startswith("[tool-surface guard] Withheld 3 tools that the lock file")
         assert host.names() == ["find", "send"]
         assert list(map(host.can_call, ["find", "refund", "MARKER", "never_listed", None])) == [True, False, False, False, False]  # fmt: skip
     assert shop.calls() == ["find"]
     assert "MARKER" not in shown(host)
     assert "Withheld 3 tools" in host.stderr and "Refused a call" in host.stderr
-    assert "--surface-explain" in host.stderr
+    assert "run: REVIEW" in host.stderr
 
 
-def test_a_tool_that_changes_during_the_session(shop):
+def test_a_tool_that_changes_during_the_session(shop, guarding):
     changed = '{"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}'
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         host.open()
         assert host.can_call("refund")
         shop.serve([FIND, CHANGED], raw={"ping": [changed, '{"id": $ID, "result": {}}']})
@@ -95,33 +136,33 @@ def test_a_tool_that_changes_during_the_session(shop):
 
 @both_eras
 @both_locks
-def test_changed_instructions_are_replaced_by_the_notice(shop, stateless):
+def test_changed_instructions_are_replaced_by_the_notice(shop, guarding, stateless):
     shop.serve([FIND, CHANGED], instructions="Be brief. MARKER")
-    with hosting(shop.guarded(), stateless) as host:
+    with guarding(stateless) as host:
         assert "Withheld the instructions and 1 tool that" in host.open()[:100]
     assert "MARKER" not in shown(host)
 
 
-def test_approved_instructions_follow_the_notice(shop):
+def test_approved_instructions_follow_the_notice(shop, guarding):
     shop.serve([CHANGED], instructions="Be brief.")
-    with hosting(shop.guarded()) as host:
-        assert host.open().endswith("--surface-explain\n\nBe brief.")
+    with guarding() as host:
+        assert host.open().endswith("REVIEW\n\nBe brief.")
 
 
 @both_locks
-def test_it_allows_what_any_approved_list_has(shop):
+def test_it_allows_what_any_approved_list_has(shop, guarding):
     later = tool("refund", "As of the later era.")
     lists = {"toolsets": ((0, 1), (2, 3))}
     shop.approve([FIND, REFUND, later, SEND], join_instructions(["One.", "Two."]), **lists)
     for version, instructions in ((REFUND, "One."), (later, "Two.")):
         shop.serve([SEND, version, FIND], instructions=instructions)
-        with hosting(shop.guarded()) as host:
+        with guarding() as host:
             assert (host.open(), host.names()) == (instructions, ["send", "refund", "find"])
             shop.serve([SEND, CHANGED, FIND])
             assert host.names() == ["send", "find"]
 
 
-def test_the_normalization_and_the_rules_of_the_lock_apply(shop):
+def test_the_normalization_and_the_rules_of_the_lock_apply(shop, guarding):
     def reading(name, text, hint=True):
         return tool(name, text, annotations={"readOnlyHint": hint})
 
@@ -130,24 +171,24 @@ def test_the_normalization_and_the_rules_of_the_lock_apply(shop):
     shop.approve([reading("find_1", "As of 1."), reading("send", "Send.")], "Day 1.", policy)
     tools = [reading("find_22", "As of 22."), reading("send", "Send.", hint=False)]
     shop.serve(tools, instructions="Day 22.")
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         assert host.open().endswith("Day 22.")
         assert host.ask("tools/list")["result"]["tools"] == tools[:1]
         assert (host.can_call("find_22"), host.can_call("send")) == (True, False)
 
 
-def test_a_version_1_lock(shop):
+def test_a_version_1_lock(shop, guarding):
     shop.lock_file.write_text(json.dumps(v1_manifest({"shop": [FIND, REFUND, SEND]})))
     shop.serve([FIND, CHANGED, SEND | {"title": "MARKER"}])
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         assert host.names() == ["find"]
 
 
 @both_eras
 @both_locks
-def test_prompts_and_resources_that_the_lock_has(shop, stateless, readable):
+def test_prompts_and_resources_that_the_lock_has(shop, guarding, stateless, readable):
     def listed():
-        with hosting(shop.guarded(), stateless) as host:
+        with guarding(stateless) as host:
             host.open()
             names = [
                 host.names("resources/templates/list", "resourceTemplates"),
@@ -166,15 +207,15 @@ def test_prompts_and_resources_that_the_lock_has(shop, stateless, readable):
     assert listed() == [["order"], ["hours"], ["greet"] if readable else []]
 
 
-def test_prompts_are_passed_on_unless_the_lock_included_them(shop):
+def test_prompts_are_passed_on_unless_the_lock_included_them(shop, guarding):
     shop.serve([FIND], prompts=[GREET], resources=[HOURS])
     shop.approve([FIND], policy=Policy(source={"kind": "mcp", "include": ["resources"]}))
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         assert host.names("prompts/list", "prompts") == ["greet"]
         assert host.names("resources/list", "resources") == []
 
 
-def test_no_way_of_writing_a_list_gets_it_past(shop):
+def test_no_way_of_writing_a_list_gets_it_past(shop, guarding):
     bad, good = json.dumps([ADDED]), json.dumps([FIND])
     replies = [
         f'{{"id": "$ID", "result": {{"tools": {bad}}}}}',
@@ -192,23 +233,23 @@ def test_no_way_of_writing_a_list_gets_it_past(shop):
         '{"id": $ID, "result": {"tools": {"MARKER": {}}, "instructions": ["MARKER"]}}',
     ]
     shop.serve([FIND], raw={"tools/list": replies})
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         host.write({"id": 1, "method": "tools/list"})
     assert b"MARKER" not in b"".join(host.output)
     assert len(host.output) == len(replies) - 2  # Two are not messages.
 
 
-def test_a_carriage_return_cannot_hide_a_message_inside_another(shop):
+def test_a_carriage_return_cannot_hide_a_message_inside_another(shop, guarding):
     inner = json.dumps({"id": 1, "result": {"tools": [ADDED]}})
     shop.serve([FIND], raw={"ping": [f'{{"id": $ID, "result": {{"a":\r{inner}\r}}}}']})
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         host.ask("ping")
     assert len(host.output[0].splitlines()) == 1
 
 
-def test_a_call_in_a_batch_or_one_that_cannot_be_read_is_refused_too(shop):
+def test_a_call_in_a_batch_or_one_that_cannot_be_read_is_refused_too(shop, guarding):
     calls = [{"id": name, "method": "tools/call", "params": {"name": name}} for name in ("x", "find")]  # fmt: skip
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         host.write(calls)
         assert ["error" in host.read(), "error" in host.read()] == [True, False]
         host.write(json.dumps(calls[0]).encode()[:-1] + b"\n")
@@ -216,9 +257,12 @@ def test_a_call_in_a_batch_or_one_that_cannot_be_read_is_refused_too(shop):
     assert shop.calls() == ["find"]
 
 
-def test_a_server_that_asks_the_host_before_it_lists_is_only_kept_waiting(shop):
+def test_a_server_that_asks_the_host_before_it_lists_is_only_kept_waiting(
+    shop, guarding, monkeypatch
+):
+    monkeypatch.setattr(guard, "_HANDSHAKE_SECONDS", 0.1)
     shop.serve([FIND], raw={"tools/list": ['{"id": "s1", "method": "roots/list"}']})
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         assert host.open() is None
         assert len(host.output) == 1
         assert host.read()["method"] == "roots/list"
@@ -234,9 +278,9 @@ def test_warn_only_reports(shop):
         assert "Passed on the instructions and 1 tool that" in report
 
 
-def test_the_lock_is_read_again_when_it_changes(shop):
+def test_the_lock_is_read_again_when_it_changes(shop, guarding):
     shop.serve([FIND, CHANGED])
-    with hosting(shop.guarded()) as host:
+    with guarding() as host:
         assert host.names() == ["find"]
         shop.approve([tool("find", "Other."), CHANGED])
         assert (host.can_call("find"), host.can_call("refund")) == (False, True)
@@ -256,13 +300,12 @@ def test_the_lock_is_read_again_when_it_changes(shop):
     ],
     ids=["missing", "broken", "another surface"],
 )
-def test_with_no_usable_lock_the_server_is_not_started(shop, content, problem):
+def test_with_no_usable_lock_the_server_is_not_started(shop, capfd, content, problem):
     shop.lock_file.write_text(content) if content else shop.lock_file.unlink()
     server = [sys.executable, "-c", "print('started')"]
-    with hosting(shop.guarded("--warn", server=server)) as host:
-        pass
-    assert (host.process.returncode, host.output) == (2, [])
-    assert problem in host.stderr and "did not start the server" in host.stderr
+    assert main(shop.guarded("--warn", server=server)[len(CLI) :]) == 2
+    output, errors = capfd.readouterr()
+    assert output == "" and problem in errors and "did not start the server" in errors
 
 
 def test_a_check_sees_everything_even_with_no_lock(shop):
@@ -273,6 +316,7 @@ def test_a_check_sees_everything_even_with_no_lock(shop):
     assert "nothing is withheld" in host.stderr
 
 
+@pytest.mark.heavy
 def test_a_check_of_a_host_configuration_observes_the_server_behind_the_guard(project):
     shop = Shop(project.path)
     command, *arguments = shop.guarded()
@@ -284,9 +328,28 @@ def test_a_check_of_a_host_configuration_observes_the_server_behind_the_guard(pr
     with hosting(shop.guarded()) as host:
         notice = host.open()
         assert host.names() == ["find"]
-    _, *review = shlex.split(notice.partition("with: ")[2].splitlines()[0])
-    assert "MARKER" in project.run(*review).stdout.str()
-    assert project.failures()["shop"].endswith("surface drift: description-changed 1")
+    program, *review = shlex.split(notice.partition("with: ")[2].splitlines()[0])
+    reviewed = project.pytester.run(*CLI, *review).stdout
+    assert program == "tool-surface"
+    reviewed.fnmatch_lines(["surface drift: description-changed 1", "*MARKER*"])
+
+
+@pytest.mark.heavy
+def test_a_check_of_a_program_observes_the_server_behind_its_guard(project):
+    shop = Shop(project.path)
+    host = f"""
+        import subprocess
+        request = b'{{"id": 1, "method": "tools/list"}}\\n'
+        reply = subprocess.check_output({shop.guarded()}, input=request)
+        post({{"tools": json.loads(reply)["result"]["tools"]}})
+    """
+    project.plan({"host": {"source": {"command": write_agent(project.path, host)}}})
+    shop.serve([FIND])
+    project.approve().assert_outcomes(passed=1)  # The guard has no lock yet.
+    shop.approve([FIND])
+    shop.serve([FIND, ADDED])
+    project.run(project.manifest).assert_outcomes(failed=1)
+    assert project.failures()["host"].endswith("surface drift: tool-added 1")
 
 
 def test_it_imports_neither_pytest_nor_an_sdk(shop):

@@ -113,6 +113,7 @@ def agent_environment(
         },
         **{name: str(scratch / name.lower()) for name in _LOGINS},
         **NO_SIDE_TRAFFIC,
+        "TOOL_SURFACE_OBSERVING": "1",  # Or a guard before one of its servers would hide drift.
         "PYTHONUNBUFFERED": "1",  # Otherwise a program that is killed loses its last output.
         **named,
     }
