@@ -1,5 +1,7 @@
 """`init --follow` on small applications, and the approval of what it writes."""
 
+import re
+
 import pytest
 import yaml
 
@@ -61,6 +63,7 @@ def assert_fails_alone(project, surfaces, agent, surface_id=None):
     result.stdout.fnmatch_lines([f"FAILED *::{surface_id or agent} - surface drift: *"])
 
 
+@pytest.mark.heavy
 def test_agents_are_found_at_any_depth_and_through_loops(project, follow):
     agents = {
         "triage": ["find", "transfer_to_billing", "transfer_to_faq", "transfer_to_twin"],
@@ -79,6 +82,7 @@ def test_agents_are_found_at_any_depth_and_through_loops(project, follow):
     assert_fails_alone(project, surfaces, "mute")
 
 
+@pytest.mark.heavy
 def test_what_gets_past_the_guardrails_is_written_down(project, follow):
     program = """
         from concurrent.futures import ThreadPoolExecutor
@@ -94,6 +98,7 @@ def test_what_gets_past_the_guardrails_is_written_down(project, follow):
     assert_fails_alone(project, surfaces, "faq")
 
 
+@pytest.mark.heavy
 def test_a_sub_agents_own_guardrail_is_not_taken_for_it(project, follow):
     program = """
         while reply({"tools": [tool("transfer_to_faq")]})["type"] != "text":
@@ -104,6 +109,7 @@ def test_a_sub_agents_own_guardrail_is_not_taken_for_it(project, follow):
     assert_fails_alone(project, surfaces, "faq")
 
 
+@pytest.mark.heavy
 def test_each_answer_of_a_router_is_tried(project, follow):
     program = "run(decide(to={'enum': ['faq', 'billing']})['to'])"
     agents = {"faq": ["search"], "billing": ["transfer_to_audit"], "audit": ["inspect"]}
@@ -112,12 +118,14 @@ def test_each_answer_of_a_router_is_tried(project, follow):
     assert_fails_alone(project, surfaces, "audit")
 
 
+@pytest.mark.heavy
 def test_an_agent_that_runs_after_a_sub_agent_is_found(project, follow):
     agents = {"triage": ["transfer_to_draft"], "draft": [], "publish": ["post"]}
     surfaces, _ = follow(agents, "run('triage') == 'draft' and run('publish')")
     assert_fails_alone(project, surfaces, "publish", "after-draft")
 
 
+@pytest.mark.heavy
 def test_an_agent_that_needs_a_siblings_result_is_called_after_it(project, follow):
     program = """
         done, offered = [], [tool(f"call_{name}_agent") for name in AGENTS]
@@ -130,6 +138,7 @@ def test_an_agent_that_needs_a_siblings_result_is_called_after_it(project, follo
     assert "to call_broken_agent: the program exited with status 1" in printed
 
 
+@pytest.mark.heavy
 def test_a_program_that_cannot_use_the_reply_gets_stop_after(project, follow):
     surfaces, _ = follow({"triage": ["find"]}, "decide(why={}); run('triage'); sys.exit(3)")
     assert surfaces["main"]["source"]["stopAfter"] == 2
@@ -146,12 +155,14 @@ def test_only_delegation_tools_are_called_and_the_rest_is_reported(project, foll
     project.approve().assert_outcomes(failed=1)
 
 
+@pytest.mark.heavy
 def test_a_call_that_leads_nowhere_is_reported_and_not_excused(project, follow):
     surfaces, printed = follow({"triage": ["transfer_to_nobody"]})
     assert list(surfaces) == ["main"] and "to nobody: the call led to nothing" in printed
     project.approve().assert_outcomes(failed=1)
 
 
+@pytest.mark.heavy
 def test_named_tools_and_described_agents_are_followed(project, follow):
     program = "BEHIND = {'dig': 'kb'}; DESCRIPTION = 'Agents: a, b.'; run('triage')"
     agents = {"triage": ["dig", "task"], "kb": ["search"], "a": ["x"], "b": ["y"]}
@@ -167,6 +178,7 @@ def test_it_stops_at_the_stated_number_of_runs(project, follow):
     project.approve().assert_outcomes(failed=1, passed=1)
 
 
+@pytest.mark.heavy
 def test_tool_text_stays_text(project, follow):
     name = "${HOME}\n\x1b[2J: é"
     agents = {
@@ -194,6 +206,7 @@ def test_no_plan_is_written_if_nothing_can_be_followed(project, capsys, words, c
     assert not list(project.path.glob("*.yaml"))
 
 
+@pytest.mark.heavy
 def test_approval_says_that_free_text_may_reach_more_agents(project):
     agents = "AGENTS = {'triage': ['task'], 'a': ['x']}"
     command = write_agent(project.path, FRAMEWORK, agents, "run('triage')")
@@ -208,6 +221,7 @@ def test_approval_says_that_free_text_may_reach_more_agents(project):
     result.stdout.fnmatch_lines(["*may be more agents than the plan follows*"])
 
 
+@pytest.mark.heavy
 def test_approval_refuses_a_fixture_whose_handoff_is_not_followed(project):
     write_agent(project.path, FRAMEWORK, "AGENTS = {'triage': ['transfer_to_a'], 'a': ['x']}")
     project.write(
@@ -230,3 +244,22 @@ def test_approval_refuses_a_fixture_whose_handoff_is_not_followed(project):
     result.stdout.fnmatch_lines(["*#   app-a: transfer_to_a"])
     project.write("app.surface.yaml", plan + "  app-a: {source: {fixture: handoff}}\n")
     project.approve().assert_outcomes(passed=2)
+
+
+@pytest.mark.heavy
+def test_each_role_needs_its_own_path_and_the_suggestions_can_all_be_pasted(project):
+    agents = "AGENTS = {'triage': ['transfer_to_a'], 'a': ['x']}"
+    more = "if os.path.exists(os.environ['ROLE']): AGENTS['a'].append('refund')"
+    command = write_agent(project.path, FRAMEWORK, agents, more, "run('triage')")
+    roles = {"matrix": {"ROLE": ["owner", "reader"]}, "source": {"command": command}}
+    plan = yaml.safe_dump({"surfaces": {"app": roles}})
+    project.write("app.surface.yaml", plan)
+    owner, reader = re.findall(r"(?m)^  app\.\w+-a:\n(?:    .*\n)+", project.explain())
+    project.write("app.surface.yaml", plan + owner)
+    project.approve().assert_outcomes(passed=2, failed=1)
+    assert list(project.failures()) == ["app.reader"]
+    project.write("app.surface.yaml", plan + owner + reader)
+    project.approve().assert_outcomes(passed=4)
+    project.write("reader", "")
+    project.run().assert_outcomes(passed=3, failed=1)
+    assert project.failures()["app.reader-a"].endswith("surface drift: tool-added 1")

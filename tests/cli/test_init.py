@@ -78,6 +78,7 @@ def test_init_refuses_a_place_that_pytest_does_not_look_in(project, capsys, ini,
     assert not list(project.path.rglob("*.yaml"))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("ini", "name"),
     [
@@ -122,6 +123,7 @@ def test_a_placeholder_that_is_meant_for_the_program_reaches_it(project):
     assert [expand(word, {}) for word in words] == ["sh", script, "a", "${HOME}"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("typed", ["snaps", "snaps/*.snap"])
 def test_init_takes_a_folder_or_a_pattern(project, typed):
     project.write("snaps/find.snap", FIND)
@@ -145,6 +147,7 @@ def test_init_names_a_hosts_configuration(project):
     assert plan_of(project, "sub/shop")["discover"] == {"mcpConfig": "../.mcp.json"}
 
 
+@pytest.mark.heavy
 def test_a_commands_program_may_be_a_variable(project, monkeypatch):
     monkeypatch.setenv("INTERPRETER", sys.executable)
     assert main(["init", "shop", "--command", "${INTERPRETER}", "-c", AGENT]) == 0
@@ -206,6 +209,7 @@ def test_the_next_steps_leave_out_the_projects_coverage(project, capsys, addopts
 FIXTURE = f"import pytest\n@pytest.fixture\ndef tools():\n    return {[FIND]}\n"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("ini", "home", "text", "folder"),
     [

@@ -8,6 +8,9 @@ import urllib.request
 import httpx2
 import pytest
 
+from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.sources.context import Context
+from tests.builders import source
 from tests.sources.plans import approve, assert_fails, write_plan
 from tests.sources.web import scripted_server
 
@@ -55,6 +58,7 @@ def test_a_malformed_step_is_refused(stand_in_model):
         stand_in_model.via({"cal": "find"})
 
 
+@pytest.mark.heavy
 def test_the_process_is_left_as_it_was_and_other_suites_load_nothing(pytester):
     pytester.makepyfile("""
         import os, sys, threading, httpx2
@@ -77,6 +81,7 @@ def test_the_process_is_left_as_it_was_and_other_suites_load_nothing(pytester):
     pytester.runpytest_subprocess().assert_outcomes(passed=3)
 
 
+@pytest.mark.heavy
 def test_the_requests_are_the_observation(pytester):
     write_plan(pytester, fixture="service", include=["systemPrompt"])
     pytester.makeconftest(CONFTEST % "ask('find', system='Be brief.')")
@@ -86,6 +91,7 @@ def test_the_requests_are_the_observation(pytester):
     assert_fails(pytester.runpytest(), "tool-added 1", "instructions-changed")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("arguments", [(), ("-n1",)])
 def test_an_application_that_caches_its_settings_keeps_the_suites_own(pytester, arguments):
     write_plan(pytester, fixture="service")
@@ -102,6 +108,7 @@ def test_an_application_that_caches_its_settings_keeps_the_suites_own(pytester, 
     pytester.runpytest(*arguments).assert_outcomes(passed=2)
 
 
+@pytest.mark.heavy
 def test_via_locks_the_request_after_the_last_step(pytester):
     write_plan(pytester, fixture="service")
     steps = "stand_in_model.via('handoff'); assert ask('handoff')['name'] == 'handoff'"
@@ -112,16 +119,28 @@ def test_via_locks_the_request_after_the_last_step(pytester):
 
 
 @pytest.mark.parametrize(
-    ("code", "cause"),
+    ("steps", "bodies", "cause"),
     [
-        ("pass", "received no request"),
-        ("ask()", "none of the 1 requests"),
-        ("ask('find'); ask('find', previous_response_id='resp_1')", "an earlier conversation"),
-        ("ask('find', model='@preset/staff')", "allowPresets"),
-        ("stand_in_model.via('handoff'); ask('find')", "step 1 of via was never offered"),
+        ((), [], "received no request"),
+        ((), [{"tools": []}], "none of the 1 requests"),
+        ((), [BODY, BODY | {"previous_response_id": "resp_1"}], "an earlier conversation"),
+        ((), [BODY | {"model": "@preset/staff"}], "allowPresets"),
+        (("handoff",), [BODY], "step 1 of via was never offered"),
     ],
 )
-def test_an_incomplete_observation_is_no_pass(pytester, code, cause):
+def test_an_incomplete_observation_is_no_pass(stand_in_model, tmp_path, steps, bodies, cause):
+    if steps:
+        stand_in_model.via(*steps)
+    for body in bodies:
+        assert (
+            stand_in_model.answer("POST", "/v1/messages", json.dumps(body).encode()).status == 200
+        )
+    with pytest.raises(SourceError, match=cause):
+        stand_in_model.observe(source("fixture", "service"), Context(tmp_path))
+
+
+@pytest.mark.heavy
+def test_a_fault_of_the_stand_in_fails_the_surface(pytester):
     write_plan(pytester, fixture="service")
-    pytester.makeconftest(CONFTEST % code)
-    assert_fails(pytester.runpytest("--surface-approve"), cause)
+    pytester.makeconftest(CONFTEST % "pass")
+    assert_fails(pytester.runpytest("--surface-approve"), "received no request")

@@ -4,13 +4,15 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import anyio
 import httpx2
 import pytest
 
 from pytest_tool_surface import DriftError, InvalidInputError, SurfaceError, load_lock
-from tests.builders import tool
+from pytest_tool_surface.cli import main
+from tests.builders import Project, tool
 
 FIND, REFUND, SEND = tool(), tool("refund"), tool("send")
 
@@ -23,8 +25,9 @@ def request(*tools, prompt="Be brief."):
     return {"model": "m", "system": prompt, "messages": [], "tools": listed}
 
 
-@pytest.fixture
-def lock(project):
+@pytest.fixture(scope="module")
+def lock(tmp_path_factory):
+    project = Project(SimpleNamespace(path=tmp_path_factory.mktemp("service")))
     project.show(
         one=request(FIND, REFUND),
         two=[request(FIND, SEND), request(FIND, REFUND)],
@@ -40,7 +43,9 @@ def lock(project):
         "prompted": {"source": {"file": "prompted.json", "include": ["systemPrompt"]}},
     }
     project.plan(surfaces)
-    project.approve().assert_outcomes(passed=3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(project.path)
+        assert main(["approve"]) == 0
     loaded = load_lock(project.manifest)
     project.manifest.unlink()
     return loaded
@@ -100,6 +105,7 @@ def test_threads_share_a_lock(lock):
         )
 
 
+@pytest.mark.heavy
 def test_it_needs_no_pytest_and_opens_no_file_after_loading(project):
     project.lock(a=request(FIND))
     program = f"""

@@ -41,6 +41,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.heavy
 @on_linux
 @pytest.mark.parametrize("ending", [None, "SIGTERM", "SIGKILL"])
 def test_it_ends_with_its_host_and_leaves_no_child(shop, ending):
@@ -54,6 +55,7 @@ def test_it_ends_with_its_host_and_leaves_no_child(shop, ending):
     eventually(lambda: not any(map(is_running, pids)))
 
 
+@pytest.mark.heavy
 @on_linux
 def test_it_ends_when_its_host_dies_although_the_pipe_stays_open(shop):
     launcher = python("import subprocess, sys; subprocess.run(sys.argv[1:])")
@@ -72,6 +74,7 @@ def test_the_server_gets_its_arguments_and_gives_its_status_and_output(shop):
     assert sorted(host.stderr.splitlines()) == ["['--warn', '--', 'a b']", "banner"]
 
 
+@pytest.mark.heavy
 def test_requests_that_were_sent_before_the_input_ended_are_answered(shop):
     with hosting(shop.guarded()) as host:
         host.write({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}})
@@ -86,6 +89,7 @@ def test_a_program_that_does_not_exist(shop):
     assert "the server did not start" in host.stderr and "Traceback" not in host.stderr
 
 
+@pytest.mark.heavy
 def test_20_mb_pass_in_each_direction(shop):
     size = 20_000_000
     with hosting(shop.guarded()) as host:
@@ -93,6 +97,7 @@ def test_20_mb_pass_in_each_direction(shop):
     assert len(reply["result"]["content"][0]["text"]) == size
 
 
+@pytest.mark.heavy
 def test_a_message_past_the_limit_ends_the_session(shop):
     with hosting(shop.guarded(server=python(f"print('x' * {MAX_BYTES + 1})"))) as host:
         assert host.process.wait() == 2

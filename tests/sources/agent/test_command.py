@@ -98,6 +98,7 @@ def test_stop_after_kills_the_program_before_it_has_any_reply(observe, tmp_path)
     assert not (tmp_path / "acted").exists()
 
 
+@pytest.mark.heavy
 @needs_proc
 def test_a_program_that_never_exits_is_ended_and_told_of_stop_after(observe, tmp_path):
     message = fault_of(observe, SPAWN, "ask('a'); time.sleep(60)", timeout=2).message
