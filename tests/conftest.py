@@ -1,3 +1,7 @@
+import gc
+import importlib
+import os
+import pkgutil
 import signal
 
 import jsonschema  # noqa: F401 (pytester unloads what a run imported, and this cannot load twice)
@@ -5,7 +9,15 @@ import mcp.types  # noqa: F401 (likewise)
 import pytest
 from hypothesis import HealthCheck, settings
 
+import pytest_tool_surface
 from tests.builders import Project
+
+# pytester unloads what a run imported, so each nested run would import the package again.
+for module in pkgutil.walk_packages(pytest_tool_surface.__path__, "pytest_tool_surface."):
+    if not module.name.endswith(("__main__", "windows")):
+        importlib.import_module(module.name)
+# The tests start Python hundreds of times, and each would compile pytest and the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile(
     "seeded",
@@ -18,6 +30,10 @@ settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=1
 settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and several tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection walks thousands of test items.
 
 
 @pytest.fixture
