@@ -4,9 +4,12 @@ The heavy tier is tests/heavy, which needs the `test-heavy` extra, and the slow 
 that are marked `heavy`.
 """
 
+import os
+
 import pytest
 
 pytest_plugins = ["pytester"]
+NO_SAMPLES = "no third-party samples beside the checkout"
 
 
 def pytest_addoption(parser):
@@ -32,10 +35,30 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("heavy")
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
+def fail_if_skipped(report):
+    """CI can install whatever a test needs, except the samples."""
+    if os.environ.get("FAIL_ON_SKIP") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if NO_SAMPLES not in reason:
+            report.outcome = "failed"
+            report.longrepr = f"{reason}. Have .ci/run install what this test needs."
+    return report
+
+
 @pytest.fixture
 def shared_data(request):
     """Other makers' samples, which are read in place from beside the checkout."""
     folder = request.config.rootpath.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("no third-party samples beside the checkout")
+        pytest.skip(NO_SAMPLES)
     return folder

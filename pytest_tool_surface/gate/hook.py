@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.gate import state, turns, wording, worktrees
+from pytest_tool_surface.gate.model import MARK
 
 STARTS = ("SessionStart", "UserPromptSubmit", "SubagentStart")
 STOPS = ("Stop", "SubagentStop")
@@ -42,7 +43,7 @@ def parse_event(data: bytes) -> HookEvent | None:
         text("cwd", required=True),
         text("agent_id", required=name.startswith("Subagent")),
         text("prompt_id") or text("turn_id"),
-        text("prompt").lstrip().startswith((wording.MARK, "<task-notification>")),
+        text("prompt").lstrip().startswith((MARK, "<task-notification>")),
     )
 
 

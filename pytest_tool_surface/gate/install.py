@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.gate import hostfiles
-from pytest_tool_surface.gate.commands import NAME as NAME
 from pytest_tool_surface.gate.commands import (
+    NAME,
     command_words,
     is_custom_hook,
     is_installed_hook,

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from pytest_tool_surface.core.invisible import code_point, reveal
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.gate.model import MARK as MARK
-from pytest_tool_surface.gate.model import AgentTurn, Check, CheckResult, Sentence, Setup
+from pytest_tool_surface.gate.model import MARK, AgentTurn, Check, CheckResult, Sentence, Setup
 
 Failures = Sequence[Sequence[str]]  # As `failure` gives them.
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.gate import hostfiles
-from pytest_tool_surface.gate.install import NAME, Installation, host_home
+from pytest_tool_surface.gate.commands import NAME
+from pytest_tool_surface.gate.install import Installation, host_home
 from pytest_tool_surface.harness.tools import BUNDLE
 from pytest_tool_surface.system.files import replace_file, writing
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from pytest_tool_surface.cli import main
-from pytest_tool_surface.gate.wording import MARK
+from pytest_tool_surface.gate.model import MARK
 from tests.heavy.harness import Harness, Reply
 
 BREAK, FIX = "echo bad > app.txt", "echo good again > app.txt"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tool_surface.gate.wording import MARK
+from pytest_tool_surface.gate.model import MARK
 from pytest_tool_surface.harness.tools import BUNDLE
 from pytest_tool_surface.sources.dsh.log import LogReader
 from tests.gate.project import CLI, Project, eventually, isolate
