@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 import yaml
 
 from pytest_tool_surface.core.compare.judge import CheckOptions, judge
@@ -26,6 +27,11 @@ DIGESTS = Digests(bytes(range(32)))
 THEN = "2026-03-01T12:00:00Z"
 JUNIT = ("--junitxml=junit.xml", "-o", "junit_family=xunit1")  # Which has properties on each case.
 DIMENSIONS = {"agentScope": "default", "permissionMode": "default", "presentationMode": "native"}
+
+
+def heavy(*values):
+    """One case of a parametrized test that belongs to the heavy tier."""
+    return pytest.param(*values, marks=pytest.mark.heavy)
 
 
 def tool(name="find", description="Find one order.", **fields):
@@ -113,6 +119,9 @@ def categories_of(surface, observation):
     return private.categories
 
 
+_FIRST_LOCKS = {}  # The files that locking left in an empty project, by what was locked.
+
+
 class Project:
     """A folder that real pytest runs in."""
 
@@ -146,9 +155,18 @@ class Project:
         self.plan({"a": {"source": {"fixture": "tools"}}})
 
     def lock(self, **surfaces):
+        """Hundreds of tests begin with the same lock, so pytest makes each only once."""
+        key = None if any(self.path.iterdir()) else repr(surfaces)
+        if key in _FIRST_LOCKS:
+            for name, content in _FIRST_LOCKS[key].items():
+                self.write(name, content.decode())
+            return
         self.show(**surfaces)
         self.plan({name: {} for name in surfaces})
         self.approve().assert_outcomes(passed=len(surfaces))
+        if key:
+            files = filter(Path.is_file, self.path.rglob("*"))
+            _FIRST_LOCKS[key] = {path.relative_to(self.path): path.read_bytes() for path in files}
 
     def lock_with_folder(self, **surfaces):
         """A version 2 lock, with its text in the folder `approved`."""
@@ -166,7 +184,8 @@ class Project:
         self.write(self.manifest.name, document)
 
     def run(self, *arguments):
-        return self.pytester.runpytest(*JUNIT, *arguments)
+        # The header's list of plugins costs a tenth of a run.
+        return self.pytester.runpytest("--no-header", *JUNIT, *arguments)
 
     def spawn(self, *arguments):
         return self.pytester.runpytest_subprocess(*JUNIT, *arguments)

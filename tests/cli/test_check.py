@@ -87,6 +87,7 @@ def test_paths_select_and_a_path_with_no_lock_file_is_an_error(locked, run):
     assert "not found" in run("check", "agent.surface.json::other", code=2)
 
 
+@pytest.mark.heavy
 def test_a_new_process_has_no_warning_and_needs_no_autoloading(locked, monkeypatch):
     locked.write("pytest.ini", "[pytest]\nfilterwarnings = error")
     for disabled in ("", "1"):

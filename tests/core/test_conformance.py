@@ -54,6 +54,7 @@ def test_tools():
         assert hashed[0] == {"nameHash": case["nameHash"], "schemaHash": case["schemaHash"]}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("locale", ["C", "cs_CZ.UTF-8", "tr_TR.UTF-8", "zh_CN.UTF-8"])
 def test_under_another_locale_and_zone(locale, tmp_path, request):
     """ICU takes its default from the variable, whether or not the system has that locale."""

@@ -91,6 +91,7 @@ def test_the_project_s_virtual_environment_comes_first(project):
     assert run(project, "python")[0].output == "its own"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("place", "workers"), [("variable", ""), ("ini", ""), ("ini", "-n 1")])
 def test_review_options_count_only_in_a_check_s_own_command(project, monkeypatch, place, workers):
     tools = '[{"name": "a", "description": "%s", "inputSchema": {"type": "object"}}]'

@@ -26,6 +26,7 @@ def commands(project):
     ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("readable", ["false", "true"])
 def test_drift_that_pytest_would_miss_and_its_approval_send_the_agent_back(
     project, pytester, readable

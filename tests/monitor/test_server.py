@@ -185,6 +185,7 @@ def test_a_taken_port_or_a_missing_folder_is_explained(api, tmp_path, monkeypatc
     assert "choose another with --port" in errors and "does not exist" in errors
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("ending", ["shutdown", "interrupt"])
 def test_the_command_follows_a_folder_and_ends_cleanly_with_a_stream_open(tmp_path, ending):
     write_log(tmp_path / "logs", "logged", [REACT] * 12)

@@ -27,6 +27,7 @@ def refusal(project, *arguments):
     return result.stdout.str()
 
 
+@pytest.mark.heavy
 @settings(max_examples=12)
 @given(strategies.tool_lists)
 def test_approving_then_checking_passes(project, tools):
@@ -278,6 +279,7 @@ def test_the_kept_text_is_private_and_outside_the_project(project, monkeypatch, 
         assert "Find one" in text.read_text() and not text.stat().st_mode & 0o077
 
 
+@pytest.mark.heavy
 def test_a_secret_scanner_finds_nothing_in_a_lock(project):
     project.show(a={"tools": [FIND, SEND], "instructions": "Be brief."})
     project.plan({"a": {"allowExamples": ["find"], "rules": {"deny": ["x*"]}}})

@@ -10,6 +10,8 @@ import pytest
 from tests.builders import tool
 from tests.plugin.test_fixtures import HEAD, TOOLS, with_fixture
 
+pytestmark = pytest.mark.heavy
+
 UNSTABLE = {"a": "surface fault: unexpected-surface 1, unstable-observation 1"}
 SESSION_TOOLS = "@pytest.fixture(scope='session')\ndef tools():"
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.builders import tool
+from tests.builders import heavy, tool
 
 FIND = tool()
 HEAD = f"import os, pytest\nFIND = {FIND}\n"
@@ -188,7 +188,7 @@ def test_a_failed_setup_is_not_handed_to_the_suites_tests(locked):
     assert list(locked.failures()) == ["a"]
 
 
-@pytest.mark.parametrize("more", [(), ("-n1",)])
+@pytest.mark.parametrize("more", [(), heavy(("-n1",))])
 def test_a_late_teardown_fails_the_run_and_none_of_the_suites_tests(locked, more):
     with_fixture(locked, "yield [FIND]; 1 / 0", "@pytest.fixture(scope='session')\ndef tools():")
     locked.write("test_other.py", "def test_other(): pass")
@@ -212,7 +212,7 @@ def test_a_fixture_that_the_suite_shares_ends_as_it_would_without_us(locked):
 REVERSING = "def pytest_collection_modifyitems(items): items.sort(key=lambda i: i.name == 'a')\n"
 
 
-@pytest.mark.parametrize("more", [(), ("--ff",), ("--nf",), ("-n1", "--dist=loadfile")])
+@pytest.mark.parametrize("more", [(), ("--ff",), ("--nf",), heavy(("-n1", "--dist=loadfile"))])
 def test_an_ordinary_test_cannot_hide_a_tool(locked, more):
     head = f"{REVERSING}@pytest.fixture(scope='session')\ndef tools():"
     with_fixture(locked, "return [FIND, {**FIND, 'name': 'wipe'}]", head)

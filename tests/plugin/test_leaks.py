@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.builders import tool, v1_manifest, v2_manifest
+from tests.builders import heavy, tool, v1_manifest, v2_manifest
 
 MARKER = "ZqMarker"
 LOUD = ("-l", "--full-trace", "-vv", "-rA", "-o", "junit_logging=all", "--log-cli-level=DEBUG")
@@ -22,7 +22,8 @@ def assert_no_leak(project, result):
         assert MARKER.lower() not in text.lower()
 
 
-def test_drift_and_invalid_files(project):
+@pytest.mark.parametrize("more", ["--tb=auto", "--tb=native", heavy("-n2")])
+def test_drift_and_invalid_files(project, more):
     before, after = {"a": [marked(), marked("1")]}, {"a": [marked("2"), marked() | {MARKER: 1}]}
     good = json.dumps(v1_manifest(before))
     manifests = [
@@ -63,12 +64,12 @@ def test_drift_and_invalid_files(project):
     for number, plan in enumerate(plans):
         project.write(f"p{number}.surface.yaml", plan)
     (project.path / "bytes.surface.json").write_bytes(good.encode() + b"\xff")
-    for more in ((), ("-n2",), ("--tb=native",)):
-        result = project.run(*LOUD, *more)
-        result.assert_outcomes(failed=len(manifests) + len(plans) + len(captures) + 1)
-        assert_no_leak(project, result)
+    result = project.run(*LOUD, more)
+    result.assert_outcomes(failed=len(manifests) + len(plans) + len(captures) + 1)
+    assert_no_leak(project, result)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("error", ["KeyError", "KeyboardInterrupt"])
 @pytest.mark.parametrize(
     "where", ["core.formats.lock_reader._read_v1", "core.formats.v1.v1_canonical"]
@@ -139,7 +140,7 @@ def noisy(project):
     return project
 
 
-@pytest.mark.parametrize("capture", ["fd", "no", "tee-sys"])
+@pytest.mark.parametrize("capture", ["fd", heavy("no"), heavy("tee-sys")])
 def test_a_fixtures_output_and_the_lock(noisy, capture):
     result = noisy.spawn(*LOUD, "-p", "no:randomly", f"--capture={capture}", "--surface-approve")
     result.assert_outcomes(passed=3, failed=6, errors=1)
@@ -148,6 +149,7 @@ def test_a_fixtures_output_and_the_lock(noisy, capture):
     assert MARKER not in noisy.manifest.read_text()
 
 
+@pytest.mark.heavy
 def test_an_autouse_fixture_that_fails(noisy):
     noisy.write(
         "conftest.py", NOISY + "@pytest.fixture(autouse=True)\ndef first(function_setup): pass"
@@ -157,6 +159,7 @@ def test_an_autouse_fixture_that_fails(noisy):
     assert_no_leak(noisy, result)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("capturing", ["capsys", "capfd"])
 def test_the_suites_other_tests_are_left_as_they_were(project, capturing):
     project.lock(a=[tool()])
@@ -187,6 +190,7 @@ def tools({capturing}):
     assert_no_leak(project, result)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("option", ["--surface-approve", "--surface-require"])
 def test_an_interrupted_fixture(project, option):
     project.lock(a=[tool()])
@@ -200,6 +204,7 @@ def test_an_interrupted_fixture(project, option):
     assert_no_leak(project, result)
 
 
+@pytest.mark.heavy
 def test_a_breakpoint_in_a_fixture_has_its_prompt(project):
     project.plan_fixture("import pytest\n@pytest.fixture\ndef tools(): breakpoint(); return []")
     command = (sys.executable, "-m", "pytest", "-s", "--surface-explain")
@@ -216,6 +221,7 @@ def test_explain_shows_it_on_the_terminal_only(noisy):
         assert MARKER not in path.read_text()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("scope", ["function", "session"])
 def test_a_teardown_that_an_interrupted_run_leaves_to_its_end(project, scope):
     project.lock(a=[tool()])
@@ -271,6 +277,7 @@ def pytest_runtest_makereport(call):
 """
 
 
+@pytest.mark.heavy
 def test_a_plugin_that_wraps_fixtures_sees_no_text(noisy):
     noisy.write("spy.py", SPY)
     noisy.spawn("-p", "spy", "--surface-explain").assert_outcomes(passed=1, failed=8, errors=1)
@@ -279,6 +286,7 @@ def test_a_plugin_that_wraps_fixtures_sees_no_text(noisy):
     assert MARKER not in seen
 
 
+@pytest.mark.heavy
 def test_a_fixture_in_a_child_process(noisy):
     matrix = {"matrix": {"MODE": ["x"]}}
     names = ("function_never", "function_setup", "session_teardown")

@@ -29,6 +29,7 @@ def test_it_is_named_by_its_hash_and_ignored_by_git(mixed):
     assert not list(problems(json.loads(path.read_bytes()), "report"))
 
 
+@pytest.mark.heavy
 def test_the_same_inputs_give_the_same_bytes(mixed, tmp_path):
     mixed.write("sub/agent.surface.json", v1_manifest({"a": [FIND]}))
     mixed.run()
@@ -82,6 +83,7 @@ def test_a_rerun_erases_nothing_but_a_failed_source(mixed, first, categories):
     assert ("fault" if categories else "conformant") in values and "drift" not in values
 
 
+@pytest.mark.heavy
 def test_a_crashed_worker_leaves_its_surface_unfinished(mixed):
     crash = "import os\ndef pytest_runtest_call(item):\n    if item.name == 'b': os._exit(1)"
     mixed.write("conftest.py", crash)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_tool_surface.core.formats.validation import problems
-from tests.builders import tool, v1_manifest
+from tests.builders import heavy, tool, v1_manifest
 
 FIND, SEND = tool(), tool("send")
 MARK_SLOW = """
@@ -29,7 +29,7 @@ def repository(project):
     return project
 
 
-@pytest.mark.parametrize("arguments", [(), ("-n1",), ("-o", "addopts=-m 'not slow' tests")])
+@pytest.mark.parametrize("arguments", [(), heavy(("-n1",)), ("-o", "addopts=-m 'not slow' tests")])
 def test_a_tracked_lock_that_is_not_collected_fails(repository, arguments):
     result = repository.run("--surface-require", *arguments)
     assert result.ret == pytest.ExitCode.TESTS_FAILED
@@ -83,7 +83,7 @@ def drifted(project):
     ("addopts", "typed"),
     [
         ("-k good", ()),
-        ("-k good", ("-n1",)),
+        heavy("-k good", ("-n1",)),
         ("-m 'not slow'", ()),
         ("-m 'not slow'", ("-k", "surface")),
         ("--deselect agent.surface.json::bad", ("--deselect", "data")),
@@ -107,7 +107,7 @@ def test_a_selection_in_addopts_fails(drifted, monkeypatch, addopts, typed, plac
     "arguments",
     [
         ("-qk", "good"),
-        ("-m", "not slow", "-n1"),
+        heavy(("-m", "not slow", "-n1")),
         ("-k", "good", "-o", "addopts=-k bad -m tool_surface"),
         ("--deselect=agent.surface.json::bad", "-o", "addopts=--ignore=data"),
     ],
@@ -173,6 +173,7 @@ def test_the_gate_names_every_file_and_still_respects_an_ignore(repository, monk
     assert repository.run("--surface-require", "agent.surface.json").ret == pytest.ExitCode.OK
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "option", ["--surface-approve", "--surface-approve-only=tool-added", "--surface-approve-tool=*"]
 )
@@ -209,7 +210,7 @@ def test_the_summary_gives_the_age_of_stored_evidence(project):
     )
 
 
-@pytest.mark.parametrize("arguments", [(), ("-n1",)])
+@pytest.mark.parametrize("arguments", [(), heavy(("-n1",))])
 def test_junit_has_properties_only_where_its_default_schema_allows_them(project, arguments):
     project.lock(a=[FIND])
     project.run("-o", "junit_family=xunit2", *arguments)

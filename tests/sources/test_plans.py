@@ -43,6 +43,7 @@ def test_a_default_built_from_a_set_is_refused_at_approval(pytester, monkeypatch
     assert not (pytester.path / "agent.surface.json").exists()
 
 
+@pytest.mark.heavy
 def test_a_late_tool_is_locked_and_checks_wait_for_it(pytester, monkeypatch):
     monkeypatch.setattr(listing, "QUIET_SECONDS", 0.2)
     write_plan(pytester, mcp=write_server(pytester.path, LATE % "Old."))

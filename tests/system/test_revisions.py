@@ -26,6 +26,7 @@ def write_script(path, text):
     path.chmod(0o755)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("linked", [False, True])
 @pytest.mark.parametrize("staging", [[], ["--all"], ["--only", "svc"]])
 def test_a_pre_commit_hook_in_a_subfolder_stops_a_breaking_change(

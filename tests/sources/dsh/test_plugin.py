@@ -178,6 +178,7 @@ def test_a_recording_keeps_a_rewording_that_was_undone(pytester, sessions):
     assert main(VERIFY) == 1
 
 
+@pytest.mark.heavy
 def test_workers_agree_and_read_the_folder_once_while_logs_grow(pytester, sessions):
     Log().request(tools("read")).mode("read-only").request().write(sessions)
     approve(pytester, 2)

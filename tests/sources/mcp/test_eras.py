@@ -168,6 +168,7 @@ def page(_):
 """
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("top", "exclusive", "overlapped"), [({}, False, True), ({"jobs": 1}, False, False), ({}, True, False)]
 )  # fmt: skip

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.builders import heavy
 from tests.sources.programs import (
     MARKER,
     SPAWN,
@@ -189,6 +190,7 @@ def test_a_command_that_cannot_start(observe, command, cause):
     assert cause in fault_of(observe, command=command).message
 
 
+@pytest.mark.heavy
 @needs_proc
 def test_a_hang_ends_at_the_timeout_and_leaves_no_process(observe, tmp_path):
     fault = fault_of(observe, SPAWN, "print('Ready', flush=True); time.sleep(60)", timeout=1.5)
@@ -378,8 +380,8 @@ GATEWAY = """
 @pytest.mark.parametrize(
     ("declared", "late", "options", "expected"),
     [
-        (True, "bc", {"approving": True}, "abc"),
-        (False, "bc", {"waitForChanges": 1}, "abc"),
+        heavy(True, "bc", {"approving": True}, "abc"),
+        heavy(False, "bc", {"waitForChanges": 1}, "abc"),
         (True, "", {"waitForChanges": 0.05}, "a"),
         (True, "bc", {}, "abc"),
         (False, "bc", {"approving": True}, "a"),
@@ -405,6 +407,7 @@ def test_an_announcement_without_a_change_does_not_prolong_the_wait(observe):
     assert (names(seen), seen.arrived_late) == (["a"], False)
 
 
+@pytest.mark.heavy
 def test_a_list_that_never_stops_changing_is_unstable(observe):
     fault = fault_of(observe, GATEWAY % (True, "x" * 999), waitForChanges=1, timeout=1.5)
     assert (fault.code, "still changing" in fault.message) == ("unstable-observation", True)
