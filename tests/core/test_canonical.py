@@ -62,6 +62,7 @@ def test_the_readable_form_hides_nothing():
 
 
 def test_ascii_keys_sort_as_icu_sorts_them():
+    pytest.importorskip("icu")
     characters = [chr(code) for code in range(128) if not chr(code).isdigit()]
     keys = (*characters, *(f"a{c}" for c in characters), *(f"A{c}9" for c in characters), "")
     assert collated(keys) == sorted(keys, key=_icu_key())

@@ -44,10 +44,13 @@ def test_the_data_is_all_there():
 
 @pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda path: path.name.split(".")[0])
 def test_manifest(manifest, tmp_path):
+    if "collated" in manifest.name:
+        pytest.importorskip("icu")
     assert results(manifest, tmp_path) == expected(manifest)
 
 
 def test_tools():
+    pytest.importorskip("icu")
     for case in TOOLS:
         hashed = V1Digests().hash(parse_json(case["toolJson"], "", ""))
         assert hashed[1].decode() == case["canonical"], case["id"]
@@ -58,6 +61,7 @@ def test_tools():
 @pytest.mark.parametrize("locale", ["C", "cs_CZ.UTF-8", "tr_TR.UTF-8", "zh_CN.UTF-8"])
 def test_under_another_locale_and_zone(locale, tmp_path, request):
     """ICU takes its default from the variable, whether or not the system has that locale."""
+    pytest.importorskip("icu")
     script = (
         "import pathlib, sys\n"
         "from tests.core.test_conformance import *\n"
