@@ -1,4 +1,3 @@
-import gc
 import importlib
 import os
 import pkgutil
@@ -30,10 +29,6 @@ settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=1
 settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and several tests send one.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or each full collection walks thousands of test items.
 
 
 @pytest.fixture

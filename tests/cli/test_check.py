@@ -89,7 +89,8 @@ def test_paths_select_and_a_path_with_no_lock_file_is_an_error(locked, run):
 
 @pytest.mark.heavy
 def test_a_new_process_has_no_warning_and_needs_no_autoloading(locked, monkeypatch):
-    locked.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    from_pytest_asyncio = "ignore:The configuration option"
+    locked.write("pytest.ini", f"[pytest]\nfilterwarnings = error\n  {from_pytest_asyncio}")
     for disabled in ("", "1"):
         monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", disabled)
         result = locked.pytester.run(sys.executable, "-m", "pytest_tool_surface", "check")

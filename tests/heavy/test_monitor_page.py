@@ -47,10 +47,10 @@ def test_the_curve_moves_on_a_push_and_the_switch_decides_on_interventions(page,
     expect(page.locator("#facts")).to_contain_text("12 blocks")
     expect(page.locator("#verdict .chip")).to_have_text("spec")
     end = page.locator("#curve .dot")
-    low = end.bounding_box()["y"]
+    low = float(end.get_attribute("cy"))
     api.push("task", [REACT] * 18)
     expect(page.locator("#gauge .value")).to_have_text("0.86")
-    assert float(end.get_attribute("cy")) < low - page.locator("#curve").bounding_box()["y"] - 100
+    assert float(end.get_attribute("cy")) < low - 100
     expect(page.locator("#curve .mark")).to_have_count(0)
     expect(page.locator("#demo")).to_be_hidden()
 

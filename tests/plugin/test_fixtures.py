@@ -228,6 +228,5 @@ def test_a_manifest_with_no_live_source_loads_no_fixture_code(locked):
         "import sys\ndef test_other():\n"
         "    assert not {'pytest_tool_surface.plugin.live', 'concurrent.futures'} & set(sys.modules)",
     )
-    locked.spawn(
-        *(f"-pno:{name}" for name in ("anyio", "asyncio", "hypothesispytest"))
-    ).assert_outcomes(passed=2)
+    importers = ("anyio", "asyncio", "hypothesispytest", "debugging")  # pdb, since Python 3.14.
+    locked.spawn(*(f"-pno:{name}" for name in importers)).assert_outcomes(passed=2)
