@@ -213,7 +213,9 @@ def test_a_breakpoint_in_a_fixture_has_its_prompt(project):
 
 
 def test_explain_shows_it_on_the_terminal_only(noisy):
-    result = noisy.run(*LOUD, "-Walways", "--surface-explain", "--surface-html=review.html")
+    result = noisy.run(
+        *LOUD, "-Walways::UserWarning", "--surface-explain", "--surface-html=review.html"
+    )
     said = result.stdout.str().partition("::function_setup said")[2]
     assert f"| {MARKER}" in said and f"UserWarning: {MARKER}" in said and "ValueError" in said
     assert "UserWarning" not in (noisy.path / "review.html").read_text()

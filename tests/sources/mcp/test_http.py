@@ -313,7 +313,8 @@ def test_a_recorder_that_replaces_the_connection_classes_is_not_used(monkeypatch
 
 
 def test_a_suite_that_blocks_sockets_is_named(monkeypatch):
-    def blocked(*_):
+    def blocked(connection, _):
+        connection.close()  # `create_connection` does so only after an OSError.
         raise RuntimeError("Network is disabled")
 
     with scripted_server() as server:
