@@ -2,6 +2,8 @@ import json
 import subprocess
 
 from pytest_tool_surface.cli import main
+from pytest_tool_surface.engine.selection import Selection
+from pytest_tool_surface.engine.session import Session, SessionOptions
 from tests.builders import tool
 
 READ_ONLY = {"annotations": {"readOnlyHint": True}}
@@ -56,17 +58,27 @@ def sort_keys(*paths):
         path.write_text(json.dumps(json.loads(path.read_bytes()), sort_keys=True, indent=4))
 
 
+def approve_all(project):
+    """What `--surface-approve` does, for a test's setup. Starting pytest takes ten times as long."""
+    plan = project.path / "agent.surface.yaml"
+    session = Session.load(plan, SessionOptions(approving=Selection()))
+    for name in session.surfaces.surface_ids:
+        assert not session.approve(session.check(name, session.observe(name))).refusal
+    session.commit()
+
+
 class Repository:
     """A project in git, with its text committed unless it is private."""
 
     def __init__(self, project, capsys):
         self.project, self._capsys = project, capsys
-        self.git("init", "-q", "-b", "main")
+        self.git("init", "-q", "--template=", "-b", "main")
 
     def git(self, *arguments):
-        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+        settings = ("user.name=Test", "user.email=test@example.com", "maintenance.auto=false")
+        options = [word for setting in settings for word in ("-c", setting)]
         done = subprocess.run(
-            ["git", *identity, *arguments], cwd=self.project.path, check=True, capture_output=True
+            ["git", *options, *arguments], cwd=self.project.path, check=True, capture_output=True
         )
         return done.stdout.decode()
 
@@ -74,7 +86,7 @@ class Repository:
         self.project.show(**surfaces)
         top = {} if private else {"approvedText": True}
         self.project.plan({name: (entries or {}).get(name, {}) for name in surfaces}, **top)
-        assert self.project.approve().ret == 0
+        approve_all(self.project)
 
     def commit(self):
         self.git("add", "-A")

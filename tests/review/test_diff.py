@@ -72,6 +72,7 @@ def test_outside_a_repository(repository):
     assert code == 2 and "not in a repository" in output
 
 
+@pytest.mark.heavy
 def test_a_fresh_clone_needs_no_source_and_no_pytest(repository, tmp_path):
     repository.start(a=[FIND])
     repository.git("switch", "-qc", "topic")
@@ -91,6 +92,7 @@ def test_a_fresh_clone_needs_no_source_and_no_pytest(repository, tmp_path):
     assert "Find [-one-]{+any+} order." in done.stdout
 
 
+@pytest.mark.heavy
 def test_a_branch_that_only_a_remote_has(repository):
     repository.start(a=[FIND])
     repository.git("switch", "-qc", "topic")
@@ -237,6 +239,7 @@ XFAIL = {"reason": "migrating", "until": "2999-01-01"}
         ({}, {"allowExamples": ["find"]}, "allowExamples"),
     ],
 )
+@pytest.mark.heavy
 def test_a_loosened_policy_is_an_escalation(repository, strict, loose, key):
     repository.start({"a": strict}, a=[FIND])
     repository.start({"a": loose}, a=[FIND])

@@ -287,7 +287,7 @@ def test_sorted_text_is_used_and_shows_no_false_reordering(project, monkeypatch,
 def test_explaining_while_approving_shows_what_was_approved(project):
     project.lock(a=[FIND])
     project.show(a=[REWORDED])
-    text = explain(project, "--surface-approve", "-n2")
+    text = explain(project, "--surface-approve", "-pxdist.plugin", "-n2")
     assert text.startswith("1 of 1 surface approved") and "[-one-]{+any+}" in text
     assert explain(project).strip() == "Every surface matches its lock"
 

@@ -100,6 +100,7 @@ for message in map(json.loads, sys.stdin):
 """
 
 
+@pytest.mark.heavy
 def test_servers_of_a_host_that_share_a_name(project):
     def configure(*names):
         servers = {each: {"command": sys.executable, "args": ["server.py", each]} for each in names}

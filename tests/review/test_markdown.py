@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -56,6 +57,7 @@ PIECES = [
 hostile = st.lists(st.sampled_from(PIECES), min_size=1, max_size=7).map("".join)
 
 
+@pytest.mark.heavy
 @given(hostile)
 @example("` @evil <img src=x> `")
 def test_tool_text_is_inert(text):
@@ -75,6 +77,7 @@ def test_tool_text_is_inert(text):
             assert token.type != "text" or not re.search("[@#<]|evil", token.content)
 
 
+@pytest.mark.heavy
 def test_a_large_review_fits_a_comment_and_names_every_change():
     old, new = ([tool(f"t{n}", f"{word}{n} " * 80) for n in range(300)] for word in ("old", "new"))
     text = render(old, [*new[:-1], taking("pay", "Pay.")])

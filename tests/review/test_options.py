@@ -11,12 +11,13 @@ from tests.review.support import (
 )
 
 
+@pytest.mark.heavy
 def test_the_ini_key_explains_failures_and_leaves_xdist_on(project):
     project.lock(a=[taking(n={})], b=[taking(n={})])
     project.write("pytest.ini", "[pytest]\nsurface_explain = true")
     assert "what changed" not in project.run().stdout.str()
     project.show(a=[taking(required="n", n={})], b=[taking(required="n", n={})])
-    output = project.spawn("-n2").stdout.str()
+    output = project.spawn("-pxdist.plugin", "-n2").stdout.str()
     assert "2 workers" in output and output.count("find: input-schema-changed  (a, b)") == 1
     assert "is now rejected: {}" in output
     assert "find" not in (project.path / "junit.xml").read_text()

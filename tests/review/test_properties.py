@@ -15,6 +15,8 @@ from pytest_tool_surface.review.model import Review
 from pytest_tool_surface.review.results import review_results
 from pytest_tool_surface.review.surfaces import tool_changes
 
+pytestmark = pytest.mark.heavy
+
 KEYS = ["properties", "description", "title", "enum", "required", "anyOf", "default", "x", ""]
 NAMES = ["a", "b", "c", "a_b", "d"]
 values = st.recursive(
@@ -106,7 +108,6 @@ def test_the_verdict_and_the_review_name_the_same_changes(plan, pair, ordered):
         assert all(change.tool in output for change in changes if change.tool)
 
 
-@settings(max_examples=settings().max_examples)
 @given(
     pair=pairs_of_surfaces(),
     names=st.sets(st.sampled_from(NAMES), min_size=1),

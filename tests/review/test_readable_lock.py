@@ -82,6 +82,7 @@ def merge(repository, ours, theirs):
         ([FIND, taking("send", "New.")], [FIND, taking("send", q={}, n={})], [FIND, taking("send", "New.", q={}, n={})]),
     ],
 )  # fmt: skip
+@pytest.mark.heavy
 def test_separate_edits_merge_cleanly(repository, ours, theirs, merged):
     repository.start(a=[FIND, taking("send") if "New." in str(merged) else SEND])
     assert merge(repository, ours, theirs)
@@ -90,6 +91,7 @@ def test_separate_edits_merge_cleanly(repository, ours, theirs, merged):
 
 
 @pytest.mark.parametrize("style", ["merge", "diff3"])
+@pytest.mark.heavy
 def test_approval_resolves_a_conflict_that_remains(repository, style):
     project = repository.project
     repository.git("config", "merge.conflictStyle", style)
@@ -106,6 +108,7 @@ def test_approval_resolves_a_conflict_that_remains(repository, style):
     project.run().assert_outcomes(passed=1)
 
 
+@pytest.mark.heavy
 def test_a_formatter_changes_no_verdict_hides_no_reordering_and_is_not_undone(repository):
     def nested(*names):
         inner = {"anyOf": [{"properties": dict.fromkeys(names, True)}]}

@@ -124,6 +124,7 @@ def test_a_servers_entry_in_a_hosts_configuration(repository, replan, name, entr
     assert repository.impacts() == ([(None, impact)] if impact else [])
 
 
+@pytest.mark.heavy
 def test_what_the_plan_and_the_hosts_settings_add_to_a_server(repository, replan):
     servers = {name: {"command": "python"} for name in "ab"}
     repository.project.write(".mcp.json", {"mcpServers": servers})
@@ -158,6 +159,7 @@ def test_a_configuration_that_git_ignores_is_part_of_no_revision(repository, rep
         {"mcp": "https://SECRET@example.com/SECRET/mcp#SECRET"},
     ],
 )
+@pytest.mark.heavy
 def test_no_format_prints_a_credential(repository, replan, source, in_host):
     def write(password):
         filled = json.loads(json.dumps(source).replace("SECRET", password))
@@ -206,6 +208,7 @@ def submodule(repository):
     return repository
 
 
+@pytest.mark.heavy
 def test_a_submodule_is_followed(submodule):
     assert submodule.changes() == []
     for revisions in (["HEAD~"], ["HEAD~", "HEAD"]):
@@ -215,6 +218,7 @@ def test_a_submodule_is_followed(submodule):
     assert submodule.impacts()[0] == (None, "escalation")
 
 
+@pytest.mark.heavy
 def test_a_submodule_that_the_clone_lacks_fails_only_if_it_changed(submodule):
     submodule.git("submodule", "deinit", "-q", "sub")
     shutil.rmtree(submodule.project.path / ".git/modules")

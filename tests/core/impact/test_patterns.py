@@ -39,6 +39,7 @@ def random_pattern(random, depth=0):
     return pattern if depth or random.random() < 0.4 else f"^{pattern}$"
 
 
+@pytest.mark.heavy
 def test_matching_agrees_with_re():
     random = Random(0)
     for _ in range(300):
@@ -47,6 +48,7 @@ def test_matching_agrees_with_re():
             assert matches(pattern, text, budget()) == bool(search(pattern, text)), pattern
 
 
+@pytest.mark.heavy
 def test_a_string_is_found_whenever_re_knows_one():
     random, outcomes = Random(0), []
     for _ in range(300):

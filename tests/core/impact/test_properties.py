@@ -10,6 +10,7 @@ from collections import Counter
 from random import Random
 
 import jsonschema
+import pytest
 
 from pytest_tool_surface.core.compare.hosts import HOSTS, find_flaws
 from pytest_tool_surface.core.impact import assess, find_renames
@@ -68,17 +69,20 @@ def check_case(seed, counts):
         raise AssertionError(details) from None
 
 
-def test_no_safe_change_rejects_a_valid_call_and_no_example_is_false():
+@pytest.mark.parametrize("cases", [100, pytest.param(1000, marks=pytest.mark.heavy)])
+def test_no_safe_change_rejects_a_valid_call_and_no_example_is_false(cases):
     counts = Counter()
-    for seed in range(1000):
+    for seed in range(cases):
         check_case(seed, counts)
     # The cases must be varied enough to mean something.
-    assert min(counts[key] for key in ("breaking", "compatible", "cosmetic", "examples")) > 80
-    assert counts["valid values"] > 3000
-    assert counts["circular"] < 20
+    for key in ("breaking", "compatible", "cosmetic", "examples"):
+        assert counts[key] > 0.08 * cases
+    assert counts["valid values"] > 3 * cases
+    assert counts["circular"] < 0.02 * cases
 
 
-def test_a_malformed_definition_is_assessed_like_any_other():
+@pytest.mark.parametrize("cases", [60, pytest.param(600, marks=pytest.mark.heavy)])
+def test_a_malformed_definition_is_assessed_like_any_other(cases):
     keywords = sorted({*RULES, *GEMINI_SPELLINGS, "$defs", "$id", "$schema", "nullable", "title"})
     fields = ["inputSchema", "outputSchema", "annotations", "_meta", "execution", "description"]
     scalars = [
@@ -109,7 +113,7 @@ def test_a_malformed_definition_is_assessed_like_any_other():
             key: junk(random, depth + 1) for key in random.sample(keywords, random.randrange(5))
         }
 
-    for seed in range(600):
+    for seed in range(cases):
         random = Random(seed)
         old, new = ({"name": "t", **{each: junk(random, 0) for each in fields}} for _ in "ab")
         for tool in (old, new):

@@ -37,6 +37,7 @@ def test_a_tool_is_paired_once_with_its_best_match():
     assert renames(removed, []) == renames([], added) == []
 
 
+@pytest.mark.heavy
 def test_a_new_prefix_on_the_largest_surface():
     words = [
         f"{a}{b}" for a in "bcdfghjk" for b in ("an", "en", "in", "on", "un", "ar", "er", "or")
