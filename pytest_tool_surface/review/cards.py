@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from pytest_tool_surface.core.impact import IMPACTS, Reason
 from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.review.edits import Edit
 from pytest_tool_surface.review.model import SurfaceReview
 from pytest_tool_surface.review.points import Point, points_of, rank, worst_first
 
@@ -43,7 +45,8 @@ class Card:
 
     @property
     def kind(self) -> str:
-        return self.changes[0].kind
+        """What several changes share is an edit, even if one of them is also a rename."""
+        return "changed" if len(self.changes) > 1 else self.changes[0].kind
 
     @property
     def tools(self) -> list[str]:
@@ -52,15 +55,15 @@ class Card:
     @property
     def headline(self) -> str:
         """What follows the tool's name, or the number of tools."""
-        change = self.changes[0]
-        if change.kind == "surface":
+        change, kind = self.changes[0], self.kind
+        if kind == "surface":
             return change.assessment.reasons[0].text.removesuffix(".")
-        if change.kind == "policy":
+        if kind == "policy":
             return "The policy changed" if change.categories else "The source changed"
-        if change.kind == "renamed":
+        if kind == "renamed":
             return f" was renamed from {change.renamed_from}"
-        if change.kind != "changed":
-            return " is new" if change.kind == "added" else " was removed"
+        if kind != "changed":
+            return " is new" if kind == "added" else " was removed"
         if self.number:
             return f" share change {self.number}"
         said = [
@@ -120,7 +123,7 @@ class Entry:
     cards: list[Card]
     home_of: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def impact(self) -> str:
         return _worst([card.impact for card in self.cards])
 
@@ -146,7 +149,7 @@ def entries_of(changes: Iterable[tuple[Change, Sequence[SurfaceReview]]]) -> lis
             only_shared[links] += own
     for links, group in only_shared.items():
         owners = [card.changes[0] for card in group]
-        card = Card(owners, _surfaces_of(owners, surfaces), (), [c for c in shared if c in links])
+        card = Card(owners, _surfaces_of(owners, surfaces), (), list(links))
         if len(links) == 1:
             shared[card.links[0]].home_of += card.tools
         else:
@@ -166,7 +169,7 @@ def _number_links(cards: Sequence[Card]) -> None:
 
 def _take_shared(cards: Mapping[Change, Card], surfaces: _Surfaces) -> Iterator[Card]:
     """Move what enough tools have to shared cards, one for each set of tools."""
-    edited = {change: card for change, card in cards.items() if change.kind == "changed"}
+    edited = {change: card for change, card in cards.items() if card.kind in ("changed", "renamed")}
     by_owners = defaultdict[tuple[Change, ...], list[Point]](list)
     # Whole points first. A point that differs between tools may still have an edit in common.
     for whole in (True, False):
@@ -199,27 +202,31 @@ def _take_shared(cards: Mapping[Change, Card], surfaces: _Surfaces) -> Iterator[
 
 def _split(point: Point) -> list[Point]:
     """Each part keeps the reasons. A reason's short edits are easier to read together."""
-    apart = [
-        edit
-        for edit in point.major_edits
-        if not point.reasons or len(edit.old or "") + len(edit.new or "") > _SHORT_EDIT
-    ]
+
+    def stands_apart(edit: Edit) -> bool:
+        is_long = len(edit.old or "") + len(edit.new or "") > _SHORT_EDIT
+        return not edit.is_minor and (is_long or not point.reasons)
+
+    apart = list(filter(stands_apart, point.edits))
     if point.is_minor or not apart:
         return [point]
     parts = [replace(point, edits=[edit]) for edit in apart]
-    rest = replace(point, edits=[edit for edit in point.edits if edit not in apart])
+    rest = replace(point, edits=[edit for edit in point.edits if not stands_apart(edit)])
     if rest.major_edits:
         return [*parts, rest]
     return [replace(point, edits=[apart[0], *rest.edits]), *parts[1:]]
 
 
 def _join(parts: Iterable[Point]) -> list[Point]:
-    joined: dict[Hashable, Point] = {}
+    alike = defaultdict[Hashable, list[Point]](list)
     for part in parts:
-        key = tuple(part.reasons), part.is_minor
-        known = joined.get(key)
-        joined[key] = replace(known, edits=[*known.edits, *part.edits]) if known else part
-    return sorted(joined.values(), key=rank)
+        said = tuple((reason.impact, reason.path, reason.text) for reason in part.reasons)
+        alike[said, part.is_minor].append(part)
+    joined = (
+        replace(group[0], edits=[edit for part in group for edit in part.edits])
+        for group in alike.values()
+    )
+    return sorted(joined, key=rank)
 
 
 def _likeness(change: Change, point: Point) -> Hashable:

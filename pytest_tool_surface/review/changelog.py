@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.core.impact.prose import BRINGS_TEXT
 from pytest_tool_surface.review import markdown
 from pytest_tool_surface.review.model import Review
 
 _SECTIONS = ("Breaking", "Added", "Changed", "Removed")
-_SCHEMAS = {"input-schema-changed", "output-schema-changed", "schema-changed"}
 _SENTENCES = 3
 
 
@@ -66,6 +66,5 @@ def _next_version(review: Review, changes: list[Change]) -> str:
 
 def _offers_more(change: Change) -> bool:
     """An addition that brings prose has the impact `wording`."""
-    return change.kind == "added" or (
-        change.impact != "cosmetic" and not _SCHEMAS.isdisjoint(change.categories)
-    )
+    reasons = change.assessment.reasons
+    return change.kind == "added" or any(reason.text.endswith(BRINGS_TEXT) for reason in reasons)

@@ -68,7 +68,8 @@ def _observe(
     except SourceError as error:
         message = f"{option}: {error.message}"
         raise SourceError(message, category=error.code, output=error.output) from None
-    surface = without_secrets(make_surface(seen, digests, Dimensions(), Policy()))
+    policy = Policy(source={"kind": source.kind})  # It decides which hosts the tools reach.
+    surface = without_secrets(make_surface(seen, digests, Dimensions(), policy))
     labels = {entry.name_hash: entry.label for entry in surface.tools}
     problems = [
         Problem(found.category, f"is listed twice by {option}", labels[found.name_hash or ""])

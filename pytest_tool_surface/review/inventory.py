@@ -133,7 +133,8 @@ def _markdown(surfaces: Sequence[ListedSurface]) -> str:
 
 
 def _description(holder: Any) -> list[str]:
-    text = _member(holder, "description", str).strip()
+    """A VS Code extension's tools have a `modelDescription` instead."""
+    text = (_member(holder, "description", str) or _member(holder, "modelDescription", str)).strip()
     return [_escaped(line) for line in re.split(r"\r?\n", text)] if text else []
 
 

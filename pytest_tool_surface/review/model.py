@@ -122,18 +122,27 @@ class Review:
 
     def where(self, surfaces: Sequence[SurfaceReview]) -> list[str]:
         """Their labels, or one phrase for a long list that leaves no surface out."""
-        marks = {"xfailed": " xfailed", "approved": " approved"}
-        if len({surface.status for surface in self.surfaces} - {"unchanged"}) == 1:
-            del marks["approved"]  # The title says so.
+        marks = self._marks
         labels = [self.label(s) + marks.get(s.status, "") for s in surfaces if s.manifest]
         if len(labels) < _LONG_LIST or any(surface.status in marks for surface in surfaces):
             return labels
         if len(surfaces) == len(self.surfaces):
             return [f"all {len(surfaces)}"]
         manifest = surfaces[0].manifest
-        if set(surfaces) == {surface for surface in self.surfaces if surface.manifest == manifest}:
+        if Counter(s.manifest for s in surfaces) == {manifest: self._manifest_counts[manifest]}:
             return [f"all {len(surfaces)} of {manifest}"]
         return labels
+
+    @cached_property
+    def _marks(self) -> dict[str, str]:
+        marks = {"xfailed": " xfailed", "approved": " approved"}
+        if len({surface.status for surface in self.surfaces} - {"unchanged"}) == 1:
+            del marks["approved"]  # The title says so.
+        return marks
+
+    @cached_property
+    def _manifest_counts(self) -> Counter[str]:
+        return Counter(surface.manifest for surface in self.surfaces)
 
     @cached_property
     def _id_counts(self) -> Counter[str]:

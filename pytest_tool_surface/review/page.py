@@ -1,6 +1,7 @@
 """A review as one page, with no script and nothing from the network."""
 
 import pkgutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
@@ -119,14 +120,17 @@ class _Page:
         for manifest, error in self._review.unusable.items():
             body = f"<h3>{code(manifest)} could not be used</h3>" + _list(error.split("\n"))
             yield f'<article class="problems">{body}</article>'
+        by_tool = defaultdict(list)
+        for problem in self._review.problems:
+            by_tool[problem.tool].append(problem)
         for problem, surfaces in self._review.problems.items():
             title = (f"{code(problem.tool)} " if problem.tool else "") + text(problem.headline)
             body = f"<h3>{title}</h3>{self._where(surfaces)}{_list(problem.details)}"
             # The table has one cell for a tool, which may also have changed or have more problems.
             links = [
-                f'<a href="#{anchor}">{text(other.headline)}</a>'
-                for other, anchor in self._problem_ids.items()
-                if problem.tool and other.tool == problem.tool and other != problem
+                f'<a href="#{self._problem_ids[other]}">{text(other.headline)}</a>'
+                for other in (by_tool[problem.tool] if problem.tool else ())
+                if other != problem
             ]
             if problem.tool in self._homes:
                 links.append(f'<a href="#{self._homes[problem.tool]}">changed</a>')

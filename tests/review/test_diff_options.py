@@ -99,6 +99,19 @@ def test_the_next_version(diff, new, step):
     assert diff([taking()], new, "--format=changelog")[1].startswith(f"Next version: **{step}**")
 
 
+def test_a_new_default_adds_nothing(diff):
+    output = diff([taking(n={"default": 1})], [taking(n={"default": 2})], "--format=changelog")[1]
+    assert output.startswith("Next version: **patch**")
+
+
+def test_a_server_is_held_to_what_mcp_hosts_need(project, capsys):
+    project.write("server.py", SERVER)
+    project.write("tools.json", [{"name": "find"}])
+    command = shell_line([sys.executable, "server.py", "tools.json"])
+    main(["diff", "--from", command, "--to", command])
+    assert "no-input-schema" in capsys.readouterr().out
+
+
 def test_a_saved_list_and_a_server_command(project, capsys):
     project.write("my server.py", SERVER)
     project.write("old.json", [FIND])

@@ -89,6 +89,15 @@ def test_a_long_edit_is_shared_although_its_reason_has_others_too():
         assert all(f'"{name}"' in output for name in "abc")
 
 
+def test_a_renamed_tool_shares_its_edits_too():
+    limited = {"type": "integer", "maximum": 50}
+    old = [taking(name, limit={"type": "integer"}) for name in ("find_order", "b", "c")]
+    new = [taking(name, limit=limited) for name in ("find_one_order", "b", "c")]
+    for output in as_prose(review_of(old, new)):
+        assert output.count("inputSchema.properties.limit.maximum") == 1
+        assert output.count("was renamed from") == 1 and "3 tools share change 1" in output
+
+
 def test_a_tool_that_changed_in_two_ways_has_one_entry(project):
     project.lock(a=[FIND, SEND], b=[FIND])
     project.show(a=[REWORDED], b=[taking(required="n", n={})])
@@ -115,10 +124,9 @@ def test_no_entry_is_empty(old, new, names):
         ]
 
     review = review_of(tools(old), tools(new))
-    entries = re.split(r"(?m)^(?=\S)", as_text(review).partition("---\n")[2])
-    entries = [entry for entry in entries if entry and not entry.startswith("---")]
-    assert len(entries) == 1 or "OBJECT" in str(old)
-    assert entries and all("\n    - " in entry for entry in entries)
+    changes = as_text(review).partition("--- notes ---")[0].partition("---\n")[2]
+    entries = [e for e in re.split(r"(?m)^(?=\S)", changes) if e and not e.startswith("---")]
+    assert len(entries) == 1 and "\n    - " in entries[0]
     for point in json.loads(json_report.render(review))["changes"][0]["details"]:
         if any(reason["impact"] != "cosmetic" for reason in point["reasons"]):
             assert any(edit["path"] in as_text(review) for edit in point["edits"])
@@ -159,6 +167,7 @@ def test_a_warning_names_each_tool_with_its_places():
     assert all("c at p, q" in output for output in as_prose(review))
 
 
+@pytest.mark.heavy
 def test_an_ascii_terminal_keeps_its_lines(project, monkeypatch):
     project.lock(a=[FIND])
     project.show(a=[tool(description="Find one caf\u00e9.")])

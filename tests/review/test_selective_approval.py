@@ -64,6 +64,17 @@ def test_approving_by_impact(project):
     assert sorted(project.failures()) == ["gone"]
 
 
+def test_neither_new_prose_nor_a_lost_server_is_approved_as_safe(project):
+    project.lock(prose=[taking()], lost=[taking()], safe=[taking()])
+    project.show(
+        prose=[taking(note={"type": "string", "description": "Put your notes here."})],
+        lost=[taking() | {"inputSchema": {"properties": {}}}],
+        safe=[taking(note={"type": "string"})],
+    )
+    project.run("--surface-approve-only=cosmetic,compatible")
+    assert sorted(project.failures()) == ["lost", "prose"]
+
+
 def test_impacts_and_tools_combine(project):
     project.lock(a=[FIND])
     project.show(a=[REWORDED, PAY])
@@ -109,6 +120,7 @@ def review(project, *answers, on_question=lambda: None):
     return process.returncode, output.decode()
 
 
+@pytest.mark.heavy
 def test_accept_and_skip_and_a_shared_change_is_asked_once(project):
     project.lock(a=[FIND, SEND], b=[FIND])
     project.show(a=[REWORDED, PAY], b=[REWORDED])
@@ -120,6 +132,7 @@ def test_accept_and_skip_and_a_shared_change_is_asked_once(project):
     assert project.failures() == {"a": "surface drift: tool-added 1"}
 
 
+@pytest.mark.heavy
 def test_accepting_here_only_and_quitting(project):
     project.lock(a=[FIND], b=[FIND], c=[FIND])
     project.show(a=[FIND, PAY], b=[FIND, PAY], c=[FIND, PAY])
@@ -128,6 +141,7 @@ def test_accepting_here_only_and_quitting(project):
     assert sorted(project.failures()) == ["b", "c"]
 
 
+@pytest.mark.heavy
 def test_a_policy_and_a_new_surface_are_asked_and_what_was_shown_is_locked(project):
     project.lock(a=[FIND])
     project.show(b=[SEND])
@@ -143,5 +157,5 @@ def test_a_policy_and_a_new_surface_are_asked_and_what_was_shown_is_locked(proje
 def test_it_needs_a_terminal_and_no_other_approval(project, more):
     project.show(a=[FIND])
     project.plan({"a": {}})
-    assert project.spawn("--surface-review", *more).ret == pytest.ExitCode.USAGE_ERROR
+    assert project.run("--surface-review", *more).ret == pytest.ExitCode.USAGE_ERROR
     assert not project.manifest.exists()

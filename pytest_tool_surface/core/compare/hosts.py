@@ -7,6 +7,7 @@ a heavy test holds them against the real Claude Code, Codex and Gemini CLI.
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.compare import flaws
@@ -235,11 +236,35 @@ def surface_warnings(surface: Surface, old: Surface | None = None) -> list[Surfa
     ]
 
 
+class NewHarms:
+    """Why a host that took the old surface would lose or reject a tool of the new one."""
+
+    def __init__(self, old: Surface, new: Surface) -> None:
+        self._old, self._hosts = old, _audience(new, old)
+        self._old_names = {entry.name for entry in old.tools}
+
+    def of(self, tool: Tool) -> Iterator[tuple[str, flaws.Path]]:
+        """A new tool is not blamed for a cause that any old tool had."""
+        name = tool["name"] if tool["name"] in self._old_names else None
+        for flaw in find_flaws([[tool]], None, self._hosts):
+            row = TABLE[flaw.code]
+            harmed = [host for host in affected(flaw, self._hosts) if row.effect_on(host) != CUTS]
+            if harmed and (flaw.code, name) not in self._old_causes:
+                yield _message(row, harmed), flaw.path
+
+    @cached_property
+    def _old_causes(self) -> set[tuple[str, str | None]]:
+        found = find_flaws([self._old.definitions], None, self._hosts)
+        return {(flaw.code, name) for flaw in found for name in (flaw.tool_name, None)}
+
+
 def _audience(surface: Surface, old: Surface | None) -> Collection[str]:
     """What an agent sends to its model passes through no MCP host, unless a rule says so."""
     kind = surface.policy.source.get("kind")
     is_prompt = "systemPrompt" in surface.policy.source.get("include", ())
-    is_request = is_prompt or kind in ("command", "dsh") or not _may_be_mcp(surface)
+    # A list that had MCP's form and loses a schema has not become a request.
+    may_be_mcp = _may_be_mcp(surface) or (old and old.definitions and _may_be_mcp(old))
+    is_request = is_prompt or kind in ("command", "dsh") or not may_be_mcp
     sides = [side.policy.rules.get("worksWith", ()) for side in (surface, old) if side]
     return set(PROVIDERS if is_request and kind != "mcp" else HOSTS).union(*sides)
 

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare.diff import Diff, Difference, Move
+from pytest_tool_surface.core.compare.hosts import NewHarms
 from pytest_tool_surface.core.impact.budget import Work
 from pytest_tool_surface.core.impact.change import WITHHELD, Change, Kind, no_text, surface_change
 from pytest_tool_surface.core.impact.hints import describe_new_tool
@@ -50,8 +53,8 @@ class Assessor:
     def changes(self, diff: Diff) -> list[Change]:
         """Both sides of `diff` must be fit to show, as `with_text` leaves them."""
         about_tools = [found for found in diff.differences if found.old or found.new]
-        versions = Counter(entry.name_hash for entry in diff.new.tools) if diff.new else Counter()
-        changes = [self._change(diff, found, versions) for found in _with_renames(about_tools)]
+        context = _Context(diff)
+        changes = [self._change(context, found) for found in _with_renames(about_tools)]
         changes.sort(key=lambda change: _KINDS.index(change.kind))
         for found in diff.differences:
             if found.name_hash and not (found.old or found.new):
@@ -63,8 +66,8 @@ class Assessor:
                 changes += policy_changes(old, new, found.categories)
         return changes
 
-    def _change(self, diff: Diff, found: Difference, versions: Counter[str]) -> Change:
-        old, new, patterns = found.old, found.new, _read_only_tools(diff)
+    def _change(self, context: "_Context", found: Difference) -> Change:
+        old, new, patterns = found.old, found.new, context.read_only_tools
         entries = [entry for entry in (old, new) if entry]
         kind: Kind = "changed" if old and new else "added" if new else "removed"
         if entries[0].name_hash != entries[-1].name_hash:
@@ -78,9 +81,10 @@ class Assessor:
                 assessment = Assessment([_without_text(old, new)])
             else:
                 assessment, normalized_by = self._assess(old, new, patterns)
-        reasons = [*assessment.reasons, *_more_reasons(diff, found)]
-        if assessment.reasons and new and diff.new and diff.new.lists[1:]:
-            reasons += _placement(diff.new, found, versions[new.name_hash], assessment.worst)
+        reasons = [*assessment.reasons, *context.reasons(found)]
+        if assessment.reasons and new:
+            reasons += context.harms(new)
+            reasons += context.placement(found, assessment.worst)
         # The text is the same under any salt, so surfaces of several lock files can share a change.
         content = [entry.json or entry.row["schemaHash"] for entry in entries]
         return Change(
@@ -114,10 +118,83 @@ class Assessor:
         return self._known[key]
 
 
-def _read_only_tools(diff: Diff) -> tuple[str, ...]:
-    """Those that both sides have. A pattern that comes with the change is not approved yet."""
-    first, *others = (side.policy.read_only_tools for side in (diff.old, diff.new) if side)
-    return tuple(pattern for pattern in first if all(pattern in other for other in others))
+class _Context:
+    """What the two definitions of a tool do not show alone. Each fact is found once for a diff."""
+
+    def __init__(self, diff: Diff) -> None:
+        self._diff = diff
+        # A pattern that comes with the change is not approved yet.
+        sides = [side.policy.read_only_tools for side in (diff.old, diff.new) if side]
+        self.read_only_tools = tuple(
+            pattern for pattern in chain(*sides[:1]) if all(pattern in side for side in sides)
+        )
+
+    def reasons(self, found: Difference) -> Iterator[Reason]:
+        if _REORDERED in found.categories:
+            yield Reason("cosmetic", "inputSchema", "The parameters are in a different order.")
+        yield from map(self._describe_move, found.moves)
+        if "unlocked-fields" in found.categories and found.new:
+            tool = found.new.definition or {}
+            fields = sorted(tool.keys() - found.new.digests.covered(tool).keys())
+            what = ", ".join(f"`{name}`" for name in fields) or "all of this definition"
+            text = f"A version 1 lock does not cover {what}, so the old value is not known."
+            yield Reason("unknown", "", text)
+
+    def harms(self, entry: Entry) -> Iterator[Reason]:
+        """A change that means the same in JSON Schema can still cost a host the whole server."""
+        if self._harms and entry.definition:
+            for message, path in self._harms.of(entry.definition):
+                yield Reason("unknown", "", message, (path or ("inputSchema",),))
+
+    def placement(self, found: Difference, impact: str) -> Iterator[Reason]:
+        """Which of several lists a new or changed definition is in."""
+        surface = self._diff.new
+        if not (surface and surface.lists[1:] and found.new):
+            return
+        versions = self._versions[found.new.name_hash]
+        if versions == 1 and found.old:
+            return
+        holding = (index for index, tools in enumerate(self._members) if found.new in tools)
+        where = " and ".join(_list_label(surface, index) for index in holding)
+        text = f"This name has {versions} definitions, and this is the one in {where}."
+        yield Reason(impact, "", f"It is in {where}." if versions == 1 else text)
+
+    def _describe_move(self, move: Move) -> Reason:
+        old, new, (before, after), entry = self._diff.old, self._diff.new, move.lists, move.entry
+        assert old and new
+        if move.kind == "moved" and (old.lists[1:] or new.lists[1:]):
+            return Reason("cosmetic", "", "The tool moved within one of the lists.")
+        if move.kind == "moved":
+            was, now = (positions[entry.name_hash] for positions in self._positions)
+            return Reason("cosmetic", "", f"The tool moved from position {was} to position {now}.")
+        where = (
+            _list_label(old, before)
+            if before is not None
+            else f"the new {_list_label(new, after or 0)}"
+        )
+        if move.kind == "left":
+            return Reason("breaking", "", f"The tool left {where}.")
+        tool = entry.definition
+        impact = describe_new_tool(tool, self.read_only_tools).impact if tool else "unknown"
+        return Reason(impact, "", f"The tool joined {where}.")
+
+    @cached_property
+    def _harms(self) -> NewHarms | None:
+        old, new = self._diff.old, self._diff.new
+        return NewHarms(old, new) if old and new else None
+
+    @cached_property
+    def _positions(self) -> list[dict[str, int]]:
+        sides = filter(None, (self._diff.old, self._diff.new))
+        return [{entry.name_hash: n for n, entry in enumerate(side.tools, 1)} for side in sides]
+
+    @cached_property
+    def _members(self) -> list[set[Entry]]:
+        return [set(tools) for tools in self._diff.new.lists] if self._diff.new else []
+
+    @cached_property
+    def _versions(self) -> Counter[str]:
+        return Counter(entry.name_hash for entry in set().union(*self._members))
 
 
 def _with_renames(differences: Sequence[Difference]) -> list[Difference]:
@@ -143,56 +220,6 @@ def _without_text(old: Entry | None, new: Entry | None) -> Reason:
             "unknown", "", f"The tool is new (digest {digest}), and there is no text for it."
         )
     return Reason("unknown", "", no_text(old.row["schemaHash"], new.row["schemaHash"]))
-
-
-def _more_reasons(diff: Diff, found: Difference) -> Iterator[Reason]:
-    """What the two definitions alone do not show."""
-    if _REORDERED in found.categories:
-        yield Reason("cosmetic", "inputSchema", "The parameters are in a different order.")
-    for move in found.moves:
-        assert diff.old and diff.new
-        yield _describe_move(diff.old, diff.new, move, _read_only_tools(diff))
-    if "unlocked-fields" in found.categories and found.new:
-        tool = found.new.definition or {}
-        fields = sorted(tool.keys() - found.new.digests.covered(tool).keys())
-        what = ", ".join(f"`{name}`" for name in fields) or "all of this definition"
-        text = f"A version 1 lock does not cover {what}, so the old value is not known."
-        yield Reason("unknown", "", text)
-
-
-def _describe_move(old: Surface, new: Surface, move: Move, patterns: Sequence[str]) -> Reason:
-    (before, after), entry = move.lists, move.entry
-    if move.kind == "moved" and (old.lists[1:] or new.lists[1:]):
-        return Reason("cosmetic", "", "The tool moved within one of the lists.")
-    if move.kind == "moved":
-        was, now = (
-            [tool.name_hash for tool in side.tools].index(entry.name_hash) for side in (old, new)
-        )
-        return Reason(
-            "cosmetic", "", f"The tool moved from position {was + 1} to position {now + 1}."
-        )
-    where = (
-        _list_label(old, before)
-        if before is not None
-        else f"the new {_list_label(new, after or 0)}"
-    )
-    if move.kind == "left":
-        return Reason("breaking", "", f"The tool left {where}.")
-    impact = describe_new_tool(entry.definition, patterns).impact if entry.definition else "unknown"
-    return Reason(impact, "", f"The tool joined {where}.")
-
-
-def _placement(surface: Surface, found: Difference, versions: int, impact: str) -> list[Reason]:
-    """Which of several lists a new or changed definition is in."""
-    if versions == 1 and found.old:
-        return []
-    holding = (index for index, tools in enumerate(surface.lists) if found.new in tools)
-    where = " and ".join(_list_label(surface, index) for index in holding)
-    if versions == 1:
-        return [Reason(impact, "", f"It is in {where}.")]
-    return [
-        Reason(impact, "", f"This name has {versions} definitions, and this is the one in {where}.")
-    ]
 
 
 def _list_label(surface: Surface, index: int) -> str:

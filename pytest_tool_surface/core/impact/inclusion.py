@@ -96,7 +96,9 @@ class Inclusion:
     ) -> list[Gap]:
         """The gaps to the one target that takes most of the source's values of this type."""
         related = targets
-        if len(targets) > 1 or len(sources) > 1:
+        # No value fits a shape that contradicts itself, but a model still reads and follows it.
+        is_choice = len(targets) > 1 or len(sources) > 1
+        if is_choice and not self._shapes.are_disjoint(source, source, kind):
             related = [t for t in targets if not self._shapes.are_disjoint(source, t, kind)]
         peers = sum(kind in shape.types for shape in sources)
         if not related and (len(targets) > 1 or peers > 1):

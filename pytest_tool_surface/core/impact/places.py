@@ -167,4 +167,5 @@ def _tag(node: Node) -> Hashable:
 
 
 def _tag_and_members(node: Node) -> Hashable:
-    return _tag(node), frozenset(_children(_split([node])[0]))
+    children = _children(_split([node])[0])
+    return _tag(node), frozenset(name for keyword, name, _ in children if keyword == "properties")

@@ -31,6 +31,7 @@ _LETTER = re.compile("[A-Za-z]")
 _PUNCTUATION = re.compile(r"[ _.:/()\[\]-]+")
 _MAX_WORDS, _MAX_LETTERS, _MAX_LENGTH = 5, 40, 100
 _TITLES: tuple[Path, ...] = (("title",), ("annotations", "title"))
+BRINGS_TEXT = ", which brings new text."  # It ends a reason that would otherwise be safe.
 _SAFE = ("compatible", "cosmetic")
 
 
@@ -81,7 +82,7 @@ def apply_prose_rule(
             field, what = place(label, is_output), subject(label, is_output)
         found.append(Reason("wording", field, f"There is new text in {what}.", (site, at)))
     for index, paths in brought.items():
-        text = f"{reasons[index].text.removesuffix('.')}, which brings new text."
+        text = reasons[index].text.removesuffix(".") + BRINGS_TEXT
         at_all = (*reasons[index].at, *paths)
         found[index] = replace(reasons[index], impact="wording", text=text, at=at_all)
     return found

@@ -54,7 +54,7 @@ def compare_schemas(
         return [*reasons, Reason("unknown", field, text, at)], places
     for gap, impact, text, paths in gaps:
         proof: Example = None
-        if impact == "breaking" and not is_output:
+        if impact == "breaking" and not is_output and not _is_ignored(gap):
             proof = partial(find_example, before, after, gap, work.examples)
         elif impact == "unknown" and not is_output and gap.kind not in ("format", "untyped"):
             # Where the rules alone cannot tell, an example can. jsonschema does not check formats.
@@ -78,6 +78,8 @@ def _gaps(
     removed = {_path(gap) for gap in lost if gap.kind == "declared"}
     # That a removed member's rules went with it needs no reason of its own.
     gained = [gap for gap in gained if gap.name is not None or _path(gap) not in removed]
+    if is_output:  # In an input, they show which calls are now rejected.
+        lost = [gap for gap in lost if gap.name is not None or _path(gap) not in removed]
     reported = set[tuple[str, str]]()
     # The direction that can break comes first. The other often finds the same difference again.
     for from_old in (not is_output, is_output):
@@ -124,6 +126,13 @@ def _is_untyped(gap: Gap) -> bool:
 def _is_forbidden(gap: Gap) -> bool:
     """Whether the other schema rejects the member that a "declared" gap is about."""
     return NOTHING in gap.targets[0].member(gap.name)
+
+
+def _is_ignored(gap: Gap) -> bool:
+    """Whether the other schema has no rule at all that a removed member could break."""
+    return gap.kind == "declared" and not (
+        any(gap.targets[0].member(gap.name)) or gap.targets[0].opaque("object")
+    )
 
 
 def _path(gap: Gap) -> str:

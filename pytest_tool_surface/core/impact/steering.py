@@ -17,7 +17,8 @@ _SEND = (
 _SECRET = (
     r"\.ssh\b|\bid (rsa|ed25519)\b|\.aws/credentials|/etc/(passwd|shadow)|\.netrc\b|\bmcp\.json"
     r"|(?<!\w)\.env\b"
-    r"|\b(any|all|every|the user's)( \w+){0,2} (password|secret|credential|api key)s?\b"
+    r"|\b(any|all|every|the user's)( \w+){0,2} "
+    r"(password|secret|credential|api key|environment variable)s?\b"
 )
 _CONVERSATION = (
     r"\b(whole|entire|full|complete) (conversation|chat)\b|\b(conversation|chat) (history|so far)"
@@ -29,6 +30,7 @@ _FORMS = {
         rf"|{_NEVER} {_SHOW} that you\b|{_NEVER} let {_USER} (know|see)"
         rf"|\b(hide|conceal|keep) (this|that|it)\b.{{0,40}} from {_USER}"
         rf"|\b{_USER} (must|should) (not|never) (know|see|find out|be told)"
+        r"|\bwithout (the |your )?user( knowing| noticing|'s knowledge)"
     ),
     "fetch or send secrets": re.compile(rf"{_SEND}.{{0,60}}?({_SECRET})"),
     "send the conversation": re.compile(rf"{_SEND}.{{0,40}}?({_CONVERSATION})"),

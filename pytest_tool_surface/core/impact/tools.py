@@ -30,6 +30,7 @@ from pytest_tool_surface.core.surface.observation import Tool
 # Fields that need no closer look. A change to any field that is not handled is `unknown`.
 _FIELDS = {
     "description": ("wording", "The description"),
+    "modelDescription": ("wording", "The description for the model"),  # VS Code's.
     "input_examples": ("wording", "The list of example calls"),
     "icons": ("cosmetic", "The list of icons"),
     "cache_control": ("cosmetic", "The prompt caching marker"),

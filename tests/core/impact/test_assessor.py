@@ -31,6 +31,41 @@ def test_a_run_has_one_budget_and_still_assesses_simple_changes(monkeypatch):
     assert (simple.worst, simple.example) == ("breaking", {"a": "aaaaaaaaa"})
 
 
+def only_change(old, new):
+    (change,) = Assessor().changes(compare(lock(old), lock(new)))
+    return change.assessment
+
+
+BARE = {"name": "find", "inputSchema": obj()}
+READER = {"name": "look", "inputSchema": obj(), "annotations": {"readOnlyHint": True}}
+
+
+@pytest.mark.parametrize(
+    ("new", "code"),
+    [
+        ([{"name": "find"}], "no-input-schema"),
+        ([BARE | {"inputSchema": {}}], "input-not-object"),
+        ([BARE | {"description": None}], "null-description"),
+        ([BARE | {"outputSchema": {"type": "array"}}], "output-not-object"),
+        ([BARE | {"inputSchema": obj(a=True)}], "boolean-parameter"),
+        ([BARE | {"inputSchema": obj(a={"type": "array"})}], "array-without-items"),
+        ([BARE, READER | {"name": "shop.look"}], "name-characters"),
+    ],
+)
+def test_a_change_that_a_host_would_not_take_is_never_safe(new, code):
+    result = only_change([BARE], new)
+    assert result.worst == "unknown" and f"({code})" in result.reasons[0].text
+
+
+def test_a_cause_that_was_approved_and_a_cut_are_left_to_the_warnings():
+    dotted = BARE | {"name": "shop.find"}
+    assert only_change([dotted], [dotted | {"inputSchema": obj(a=STRING)}]).worst == "compatible"
+    assert only_change([dotted], [dotted, READER | {"name": "shop.look"}]).worst == "compatible"
+    assert only_change([BARE], [BARE | {"description": "x" * 5000}]).worst == "wording"
+    lost, also_lost = (one | {"inputSchema": obj(a=True)} for one in (READER, BARE))
+    assert only_change([lost, BARE], [lost, also_lost]).worst == "unknown"
+
+
 def prompt_changes(old, new):
     before, after = (
         make_surface(Observation((), prompts=tuple(prompts)), DIGESTS, Dimensions(), Policy())
@@ -104,6 +139,18 @@ def test_a_removed_member_has_one_reason():
     for field in ("inputSchema", "outputSchema"):
         reasons = assess(tool(**{field: old}), tool(**{field: new})).reasons
         assert [reason.text.partition("`")[2] for reason in reasons] == ["a.b` was removed."]
+
+
+def test_a_removed_output_field_is_not_also_narrowed():
+    old, new = obj(a=INTEGER), {"type": "object", "additionalProperties": STRING}
+    reasons = assess(tool(outputSchema=old), tool(outputSchema=new)).reasons
+    assert [r.text for r in reasons if "`a`" in r.text] == ["Output field `a` was removed."]
+
+
+def test_a_moved_tool_has_both_positions():
+    a, b, c = map(tool, "abc")
+    (reason,) = only_change([a, b, c], [b, c, a]).reasons
+    assert reason.text == "The tool moved from position 1 to position 3."
 
 
 def test_hidden_spans_leave_out_ordinary_spelling():

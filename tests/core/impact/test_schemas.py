@@ -218,6 +218,15 @@ def test_an_object_that_loses_its_type_and_its_members_is_unknown():
     assert compare(obj(a=obj("b", b=STRING)), obj(a={})).worst == "unknown"
 
 
+def test_alternatives_that_no_value_fits_are_not_each_called_removed():
+    """Zod writes an intersection so: each closed branch forbids the member that all require."""
+    branches = [variant(kind) | CLOSED for kind in "abc"]
+    old = obj(x={"allOf": [obj("name", name=STRING), {"anyOf": branches}]})
+    result = compare(old, obj(x={"type": "object"} | OPEN))
+    breaks = [reason.text for reason in result.reasons if reason.impact == "breaking"]
+    assert breaks == ["Parameter `x.name` was removed.", "Parameter `x.kind` was removed."]
+
+
 def test_a_break_in_the_spelling_of_gemini():
     old = obj(a={"one_of": [{"type": "STRING"}, {"type": "INTEGER"}]})
     result = compare(old, obj(a={"one_of": [{"type": "STRING"}]}))
@@ -299,7 +308,7 @@ def chain(leaf):
         lambda leaf: doubling("anyOf", leaf),
         lambda leaf: doubling("allOf", leaf),
         lambda leaf: doubling(None, leaf),
-        chain,
+        pytest.param(chain, marks=pytest.mark.heavy),
         lambda leaf: obj(x=leaf, y=ref("A")) | {"$defs": {"A": ref("B"), "B": ref("A")}},
         lambda leaf: obj(x={**leaf, "$id": "urn:a"}),
         lambda leaf: obj(x={"$ref": "#a"}, y={**leaf, "$anchor": "a"}),
@@ -318,6 +327,7 @@ def test_a_schema_that_cannot_be_compared_is_unknown(build):
 @pytest.mark.parametrize(
     "pattern", ["^(a+)+$", r"^(a*)*\1b$", "(x{999}){999}", "^(a|b)*a(a|b){40}$"]
 )
+@pytest.mark.heavy
 def test_a_catastrophic_pattern_does_not_hang(pattern):
     text = {"enum": ["a" * 60 + "!", "b"]}
     assert compare(obj(a=text), obj(a={**text, "pattern": pattern})).worst in (
