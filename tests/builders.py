@@ -115,7 +115,9 @@ def categories_of(surface, observation):
         judge(stored(kind, s=surface), "s", SurfacePlan(), observation, CheckOptions(0))[0]
         for kind in (False, True)
     )
-    assert private == readable
+    assert (private.findings, private.notes) == (readable.findings, readable.notes)
+    is_identical = private.lock_hash == private.observation_hash
+    assert (readable.lock_hash == readable.observation_hash) is is_identical
     return private.categories
 
 

@@ -10,6 +10,8 @@ from pytest_tool_surface.core.invisible import reveal
 _sorted = json.JSONEncoder(
     ensure_ascii=False, separators=(",", ":"), check_circular=False, sort_keys=True
 ).encode
+_unsorted = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+_ASCII = bytes(range(127))
 _INDENT = re.compile(rb'\n([ \t]+)"')
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 # What Python prints of a float wherever ECMAScript prints something else: 1.0, 1e-07, 1e+16.
@@ -22,6 +24,11 @@ def canonical(value: Any) -> bytes:
     if _may_hold_python_float(text) or (not text.isascii() and _ASTRAL.search(text)):
         text = _write(value)
     return utf8(text)
+
+
+def compact(value: Any) -> bytes:
+    """The quicker form, for a search. Equal values need not give equal bytes."""
+    return utf8(_unsorted(value))
 
 
 class Style(NamedTuple):
@@ -39,9 +46,17 @@ def style_of(data: bytes, value: Any) -> Style:
 
 def readable(value: Any, style: Style = Style()) -> bytes:  # noqa: B008 (it is immutable)
     """The form of the files that people review, in which no character is invisible."""
-    text = json.dumps(value, ensure_ascii=False, indent=style.indent, sort_keys=style.sort_keys)
-    # A tab can only be indentation here, because JSON escapes those in strings.
-    return utf8(reveal(text, lambda char: char if char == "\t" else json.dumps(char)[1:-1]) + "\n")
+    layout: dict[str, Any] = {"indent": style.indent, "sort_keys": style.sort_keys}
+    text = json.dumps(value, ensure_ascii=False, check_circular=False, **layout) + "\n"
+    data = utf8(text)
+    # JSON has escaped the control characters, and what lies beyond ASCII is little to search.
+    if (rest := data.translate(None, _ASCII).decode()) == reveal(rest, _escape):
+        return data
+    return utf8(reveal(text, _escape))
+
+
+def _escape(char: str) -> str:
+    return char if char == "\t" else json.dumps(char)[1:-1]  # A tab can only be indentation here.
 
 
 def utf8(text: str) -> bytes:

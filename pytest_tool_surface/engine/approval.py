@@ -20,7 +20,7 @@ from pytest_tool_surface.core.plan import planned_dimensions, planned_policy
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.core.surface.digests import short
 from pytest_tool_surface.core.surface.disclosure import TextPool, with_text
-from pytest_tool_surface.core.surface.model import Entry, Surface, make_surface
+from pytest_tool_surface.core.surface.model import SharedEntries, Surface, make_surface
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine import texts
 from pytest_tool_surface.engine.results import Capture, Commit, Decision, Result
@@ -174,7 +174,14 @@ class Approval:
         if planned.source is None:
             policy = policy._replace(source=observation.source or {})
         dimensions = planned_dimensions(observation, planned)
-        return self._shared(make_surface(observation, digests, dimensions, policy))
+        # What the check has already normalized and searched is used again, if it was done alike.
+        seen, locked = result.diff.new, result.lock
+        is_alike = (
+            seen and seen.digests == digests and (locked or seen).policy == seen.policy == policy
+        )
+        return self._shared(
+            make_surface(observation, digests, dimensions, policy, seen if is_alike else None)
+        )
 
     def _is_current(self, result: Result, old: Surface, new: Surface) -> bool:
         """Whether a lock that conforms also records all that approving it again would."""
@@ -183,22 +190,19 @@ class Approval:
             return self._selection.is_limited
         if old.checked_protocol != new.checked_protocol:
             return self._selection.is_limited
-        hashes = [{entry.row["schemaHash"] for entry in side.tools} for side in (old, new)]
+        sides = (old, new) if old.lists != new.lists else ()
+        hashes = {frozenset(entry.row["schemaHash"] for entry in side.tools) for side in sides}
         # They differ if an ignored facet has changed.
-        return hashes[0] == hashes[1] and (old.late_tools or not new.late_tools)
+        return len(hashes) < 2 and (old.late_tools or not new.late_tools)
 
     def _shared(self, surface: Surface) -> Surface:
         """With one copy of each definition, so that one that is approved keeps its layout."""
-        return surface.map_tools(
-            lambda entry: (
-                self._entries.setdefault(entry.identity, entry) if entry.definition else entry
-            )
-        )
+        return surface.map_tools(lambda tool: tool if tool.stored else self._entries.add(tool))
 
     @cached_property
-    def _entries(self) -> dict[object, Entry]:
+    def _entries(self) -> SharedEntries:
         tools = (entry for lock in self._old.locks.values() for entry in lock.tools)
-        return {entry.identity: entry for entry in tools if not entry.stored}
+        return SharedEntries(entry for entry in tools if not entry.stored)
 
     def _recheck(self, result: Result, lock: Surface, seen: Observation) -> tuple[Verdict, Diff]:
         lock_file = replace(self._old, locks=ChainMap({result.surface_id: lock}, self._locks))

@@ -113,7 +113,8 @@ def read_surface_set(path: Path, read: ReadFile) -> SurfaceSet:
     """The files alone, from the disk or from a git revision. Raises `InvalidInputError`."""
     plan, data = _read_plan(path, read), read(path, _LOCK_FILE)
     if data is None:
-        return SurfaceSet(path, plan, LockFile(Digests(os.urandom(32))))
+        empty = LockFile(Digests(os.urandom(32)), is_readable=bool(plan.approved_text))
+        return SurfaceSet(path, plan, empty)
     try:
         lock_file, has_conflicts = read_lock_file(data), False
     except InvalidInputError:

@@ -60,9 +60,9 @@ class SurfaceFile(pytest.File):
             parent = SurfaceFile.from_parent(self.parent, path=manifest)
         for name, source in sources.items():
             if source and source.live:
-                yield module.live_item(name, source, manifest=manifest, engine=session)
+                yield module.live_item(name, source, manifest=manifest)
             else:
-                yield SurfaceItem.from_parent(parent, name=name, manifest=manifest, engine=session)
+                yield SurfaceItem.from_parent(parent, name=name, manifest=manifest)
 
     def _selected_names(self) -> list[str]:
         """What `FILE::NAME` arguments ask for, which pytest would otherwise call not found."""

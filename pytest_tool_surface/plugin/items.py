@@ -61,9 +61,9 @@ class UnusableFileItem(ManifestItem):
 
 
 class SurfaceItem(ManifestItem):
-    def __init__(self, *, engine: Session, **node: Any) -> None:
-        super().__init__(**node)
-        self.engine = engine
+    @property
+    def engine(self) -> Session:
+        return self.config.stash[RUN].sessions[self.manifest]
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.manifest, 0, f"[surface] {self.manifest.name}::{self.name}"

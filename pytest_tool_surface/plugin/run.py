@@ -20,6 +20,8 @@ class Run:
         self.options = options
         self.for_agent = is_for_agent()
         self.sessions: dict[Path, Session] = {}  # By the manifest's path.
+        # pytest ends by searching all objects for cycles, which is slow while these are held.
+        config.add_cleanup(self.sessions.clear)
         self.unusable: dict[Path, SurfaceError] = {}
         # Review and approval subscribe to these. A plain run keeps no result and no output.
         self.on_result: list[Callable[[Result, Decision | None], None]] = []

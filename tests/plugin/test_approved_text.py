@@ -36,7 +36,8 @@ def test_it_passes_untouched_and_the_next_approval_moves_it(project, text):
     output = project.approve().stdout.str()
     assert "now version 3, which holds the approved text; removed 1 file from" in output
     assert forms(project) == {"a": None} and not text.parent.exists()
-    assert project.rows() == rows
+    hashes = dict.fromkeys(("lockHash", "observationHash"))  # A readable lock has its own.
+    assert project.rows()["a"] | hashes == rows["a"] | hashes
     assert "agent.surface.json: unchanged" in project.approve().stdout.str()
 
 

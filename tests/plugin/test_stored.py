@@ -91,5 +91,9 @@ def test_a_readable_lock(project):
     shutil.copytree(DATA / "stored/0.3.0", project.path, dirs_exist_ok=True)
     project.run().assert_outcomes(passed=3)
     report = json.loads((project.path / "report.json").read_bytes())
-    assert json.loads(project.take_report()) | {"pluginVersion": "0.3.0"} == report
+    now = json.loads(project.take_report()) | {"pluginVersion": "0.3.0"}
+    rows = [row for each in (now, report) for row in each["manifests"][0]["surfaces"]]
+    hashes = [(row.pop("lockHash"), row.pop("observationHash")) for row in rows]
+    assert now == report and all(lock == observed for lock, observed in hashes)
+    assert hashes[0][0].endswith("2e2b42e7d6474d")  # It is the same under every Python.
     assert verify("recording.json", artifact_dir="proofs", lock="agent.surface.json").conformant

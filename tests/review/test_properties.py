@@ -1,6 +1,7 @@
 """The verdict, the review and partial approval agree, whatever changes and whichever the lock."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -101,7 +102,8 @@ def test_the_verdict_and_the_review_name_the_same_changes(plan, pair, ordered):
         assert not after.verdict.findings
         between_locks = tool_changes(result.lock, after.lock, Assessor())
         assert findings_of(between_locks) == result.verdict.findings
-    assert verdicts[0] == verdicts[1]
+    private, readable = (replace(v, lock_hash=None, observation_hash=None) for v in verdicts)
+    assert private == readable
     text = terminal.as_text(terminal.render(review, 30), color=False)
     assert all(line.isprintable() for line in text.splitlines())
     for output in (text, page.render(review), markdown.render(review), json_report.render(review)):

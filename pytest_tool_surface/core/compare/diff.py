@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from pytest_tool_surface.core.compare import categories
@@ -120,7 +121,7 @@ def _best_pair(old: Surface, new: Surface, index: int, extent: Extent) -> Pair:
 def _tool_differences(
     old: Surface, new: Surface, pairs: Sequence[Pair], extent: Extent
 ) -> list[Difference]:
-    if old.digests.covers_all and _definitions(old) == _definitions(new):
+    if old.digests.covers_all and _show_the_same(old, new):
         return []
     approved, shown = defaultdict(list), {entry.name_hash for entry in new.tools}
     for entry in old.tools:
@@ -175,6 +176,8 @@ def _difference(
 
 
 def _definition_changes(lock: Surface, old: Entry, new: Entry) -> list[str]:
+    if old is new and lock.digests.covers_all:
+        return []
     if old.row["schemaHash"] == new.row["schemaHash"]:
         changes = lock.digests.changes(old.row, new.row)
     else:
@@ -239,8 +242,11 @@ def _merge(old: ToolList, new: ToolList, names: Collection[str]) -> list[Entry]:
     return merged
 
 
-def _definitions(surface: Surface) -> list[list[object]]:
-    return [[entry.identity for entry in tools] for tools in surface.lists]
+def _show_the_same(old: Surface, new: Surface) -> bool:
+    if list(map(len, old.lists)) != list(map(len, new.lists)):
+        return False
+    pairs = zip(chain(*old.lists), chain(*new.lists), strict=True)
+    return all(before is after or before.identity == after.identity for before, after in pairs)
 
 
 def _lists_of(old: Surface, new: Surface, pair: Pair) -> tuple[ToolList, ToolList]:

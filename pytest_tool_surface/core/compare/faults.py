@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
+from itertools import filterfalse
 
 from pytest_tool_surface.core.compare.categories import Finding
 from pytest_tool_surface.core.compare.rules import RULES, Subject
-from pytest_tool_surface.core.surface.disclosure import has_secret, secret_texts
+from pytest_tool_surface.core.surface.disclosure import secret_texts
 from pytest_tool_surface.core.surface.model import Entry, LockFile, Surface
 from pytest_tool_surface.core.surface.normalize import replace_all
 from pytest_tool_surface.core.surface.observation import RUN_CODE, Observation, Tool
@@ -19,8 +20,10 @@ _CODE_PRESENTATIONS = ("ptc", "code")
 
 def duplicates(surface: Surface) -> Iterator[Finding]:
     for tools in surface.lists:
-        counts = Counter(entry.name_hash for entry in tools)
-        yield from (Finding("duplicate-tool", name) for name, n in counts.items() if n > 1)
+        counts = Counter([entry.name or "" for entry in tools])
+        for name in counts if len(counts) < len(tools) else ():
+            if counts[name] > 1:
+                yield Finding("duplicate-tool", surface.digests.name(name))
 
 
 def credentials(
@@ -31,10 +34,11 @@ def credentials(
     if (lock or surface).policy.normalize.get("replace"):  # It could mask a credential.
         entries = tuple(Entry(digests, tool) for tool in observation.tools)
     if trust_lock and lock and digests.covers_all and lock.policy.allow_examples == allowed:
-        searched = {entry.row["schemaHash"] for entry in lock.tools}
+        entries = tuple(filterfalse(set(lock.tools).__contains__, entries))
+        searched = {entry.stored["schemaHash"] for entry in lock.tools if entry.stored}
         entries = tuple(entry for entry in entries if entry.row["schemaHash"] not in searched)
     for entry in entries:
-        if has_secret(entry) and entry.name_hash not in allowed:
+        if entry.has_secret and entry.name_hash not in allowed:
             yield Finding("secret-material", entry.name_hash)
     if secret_texts(observation.texts, allowed, digests):
         yield Finding("secret-material")

@@ -62,7 +62,7 @@ def judge(
         _empty_verdict(lock_file, surface_id, planned, policy, options),
         findings=findings,
         notes=tuple(dict.fromkeys(broken.values())),
-        observation_hash=surface.digest,
+        observation_hash=lock_file.hash_of(surface_id, surface),
         observed_count=len(observation.latest.tools if observation.parts else surface.tools),
     )
     if is_whole and not (planned.source and planned.source.live):
@@ -103,7 +103,7 @@ def _empty_verdict(
     policies = [_as_hashed(lock.policy) if lock else None, _as_hashed(policy)]
     return Verdict(
         surface_id,
-        lock_hash=lock.digest if lock else None,
+        lock_hash=lock_file.hash_of(surface_id, lock) if lock else None,
         policy_hash=digests.of("policy", canonical(policies)),
         revision_hash=revision
         and digests.of("revision", revision.encode(errors="backslashreplace")),

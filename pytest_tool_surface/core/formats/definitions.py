@@ -12,7 +12,14 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.surface import facets
 from pytest_tool_surface.core.surface.digests import Digests
-from pytest_tool_surface.core.surface.model import Entry, Surface, Text, ToolList, hash_texts
+from pytest_tool_surface.core.surface.model import (
+    Entry,
+    SharedEntries,
+    Surface,
+    Text,
+    ToolList,
+    hash_texts,
+)
 from pytest_tool_surface.core.surface.observation import TEXT_KEYS, Tool
 
 _Members = dict[str, Any]
@@ -27,6 +34,7 @@ def can_be_written(surface: Surface) -> bool:
 class DefinitionWriter:
     def __init__(self) -> None:
         self._keys: dict[Hashable, str] = {}
+        self._entries = SharedEntries()
         self._values: _Members = {}
         self._orders: _Members = {}
 
@@ -48,8 +56,9 @@ class DefinitionWriter:
 
     def _tool(self, entry: Entry, surface_id: str) -> str:
         assert entry.definition
-        is_new = entry.identity not in self._keys
-        key = self._key(entry.identity, entry.label, surface_id, entry.definition)
+        shared = self._entries.add(entry)
+        is_new = shared not in self._keys
+        key = self._key(shared, entry.label, surface_id, entry.definition)
         if is_new and (orders := facets.normalize_required(entry.definition)[1]):
             self._orders[key] = {_pointer(path): names for path, names in orders.items()}
         return key

@@ -1,4 +1,8 @@
-"""Strict JSON: text that two readers could understand differently is refused."""
+"""Strict JSON: text that two readers could understand differently is refused.
+
+jiter reads the usual file. The standard library reads what jiter cannot, such as UTF-16, JSON Lines
+and unpaired surrogates, and finds the cause in a file that is refused.
+"""
 
 import json
 import math
@@ -8,6 +12,8 @@ from decimal import Decimal
 from itertools import count, islice
 from typing import Any
 
+import jiter
+
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.limits import MAX_BYTES, MAX_DEPTH
 
@@ -16,15 +22,12 @@ MAX_OBJECTS = 600_000  # In one top-level value.
 MAX_VALUES = 3_000_000
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 # Files joined by `cat` may each begin with a byte order mark.
 _NOT_SPACE = re.compile("[^ \t\r\n\ufeff]")
-_ESCAPE = re.compile(rb'\\[\\"]')
-_ESCAPES_AT_ONCE = 500_000  # A substitution takes memory for each match.
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _BRACE_OR_KEY = re.compile(rf"[{{}}]|({_STRING})(\s*:)?")
 _STRING_OR_SEPARATOR = re.compile(rf"{_STRING}?|([,\[])")
-_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+_INSPECTED = {dict, list, float}
 
 
 class _RefusedError(Exception):
@@ -54,12 +57,17 @@ def parse_json(data: bytes | str, code: str, what: str) -> Any:
 
     Raises `InvalidInputError` with `code`, in a sentence about `what` ("the manifest").
     """
+    for value in _parse_usual(data):
+        return value
     text = _bounded_text(data, code, what)
     return _parse(text, None, _may_have_too_many_objects(text), code, what)[0]
 
 
 def parse_json_sequence(data: bytes | str, code: str, what: str) -> Iterator[Any]:
     """Each value of a file that holds one or more, as JSON Lines does, one at a time."""
+    if usual := _parse_usual(data):
+        yield usual.pop()
+        return
     text, end = _bounded_text(data, code, what), 0
     counting = _may_have_too_many_objects(text)
     while start := _NOT_SPACE.search(text, end):
@@ -67,6 +75,42 @@ def parse_json_sequence(data: bytes | str, code: str, what: str) -> Iterator[Any
         yield value
     if not end:
         _parse(text, None, False, code, what)  # Raises the error for empty text.
+
+
+def _parse_usual(data: bytes | str) -> list[Any]:
+    """The value, or nothing if the text may be past a limit or needs the other reader."""
+    raw = data if isinstance(data, bytes) else data.encode(errors="surrogatepass")
+    if len(raw) > min(MAX_OBJECTS, MAX_VALUES) and (
+        len(raw) > MAX_BYTES
+        or raw.count(b"{") > MAX_OBJECTS
+        or raw.count(b",") + raw.count(b"[") > MAX_VALUES
+    ):
+        return []
+    try:
+        value = jiter.from_json(raw, allow_inf_nan=False, catch_duplicate_keys=True)
+        floats = _floats_in(value)
+    except (ValueError, _RefusedError):
+        return []
+    return [] if any(math.isinf(number) or number.is_integer() for number in floats) else [value]
+
+
+def _floats_in(value: Any) -> list[float]:
+    """Raises `_RefusedError` if the value is nested too deeply."""
+    level: list[Any] = [[value]]
+    floats: list[float] = []
+    for _ in range(MAX_DEPTH + 1):
+        members = [
+            member
+            for holder in level
+            for member in (holder.values() if type(holder) is dict else holder)
+            if type(member) in _INSPECTED
+        ]
+        level = [member for member in members if type(member) is not float]
+        if len(level) < len(members):
+            floats += [member for member in members if type(member) is float]
+        if not level:
+            return floats
+    raise _RefusedError(_TOO_DEEP)
 
 
 def _bounded_text(data: bytes | str, code: str, what: str) -> str:
@@ -95,6 +139,7 @@ def _parse(text: str, start: int | None, counting: bool, code: str, what: str) -
         value, end = (
             (decoder.decode(text), len(text)) if start is None else decoder.raw_decode(text, start)
         )
+        _floats_in(value)
     except json.JSONDecodeError as error:
         problem = f"is not JSON at line {error.lineno}, column {error.colno}: {_hint(error)}"
     except _RepeatedKeyError:
@@ -108,9 +153,7 @@ def _parse(text: str, start: int | None, counting: bool, code: str, what: str) -
     except ValueError:
         problem = "has an integer of thousands of digits; shorten it"
     else:
-        if not _is_too_deep(text[start:end]):
-            return value, end
-        problem = _TOO_DEEP
+        return value, end
     raise InvalidInputError(code, f"{what} {problem}")
 
 
@@ -169,21 +212,6 @@ def _counting_decoder() -> json.JSONDecoder:
 
 
 _DECODER = _decoder(_object)
-
-
-def _is_too_deep(text: str) -> bool:
-    """Read well-formed JSON by its punctuation alone, which is far quicker than walking it."""
-    plain = text.encode("utf-8", "ignore")
-    removed = _ESCAPES_AT_ONCE if b"\\" in plain else 0
-    while removed == _ESCAPES_AT_ONCE:
-        plain, removed = _ESCAPE.subn(b"", plain, count=_ESCAPES_AT_ONCE)
-    marks = plain.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])
-    for _ in range(MAX_DEPTH):
-        brackets = brackets.replace(b"[]", b"")
-        if not brackets:
-            return False
-    return True
 
 
 def _line_of_repeat(text: str) -> int:

@@ -30,7 +30,7 @@ def inspection(lock_file: LockFile) -> Report:
     observations = [seen for listed in lock_file.observations.values() for seen in listed]
     if _is_v1(lock_file):
         _refuse_v1_faults(lock_file)
-    digests = {surface_id: lock.digest for surface_id, lock in lock_file.locks.items()}
+    digests = {key: lock_file.hash_of(key, lock) for key, lock in lock_file.locks.items()}
     return {
         "schemaVersion": lock_file.document["schemaVersion"],
         **(_v1_ids(lock_file) if _is_v1(lock_file) else {"lockHashes": digests}),

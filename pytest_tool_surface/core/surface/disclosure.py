@@ -8,7 +8,7 @@ from typing import Any
 from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.model import Entry, Surface, Text, hash_texts
 from pytest_tool_surface.core.surface.observation import Observation
-from pytest_tool_surface.core.surface.secrets import holds_secret, may_hold_secret
+from pytest_tool_surface.core.surface.secrets import holds_secret
 
 
 class TextPool:
@@ -83,8 +83,9 @@ def without_secrets(surface: Surface, masked: Mapping[str, str] | None = None) -
 
     def shown(entry: Entry) -> Entry:
         # A stored name is searched too, because it was found without its definition.
-        is_secret = has_secret(entry) if entry.definition else holds_secret(entry.known_name)
-        if entry.name_hash not in also and (not is_secret or entry.name_hash in allowed):
+        is_secret = entry.has_secret if entry.definition else holds_secret(entry.known_name)
+        is_masked = also and entry.name_hash in also
+        if not is_masked and (not is_secret or entry.name_hash in allowed):
             return entry
         name = None if holds_secret([entry.name, also.get(entry.name_hash)]) else entry.name
         return Entry(entry.digests, None, entry.full_row, name, withheld=True)
@@ -95,13 +96,6 @@ def without_secrets(surface: Surface, masked: Mapping[str, str] | None = None) -
         if key in secret or surface.digests.name(f"<{key}>") in also:
             texts[key] = text._replace(value=None, withheld=True)
     return replace(surface.map_tools(shown), texts=texts)
-
-
-def has_secret(entry: Entry) -> bool:
-    def search(data: bytes) -> bool:
-        return may_hold_secret(data) and holds_secret(entry.definition)
-
-    return entry.digests.memo.by_key(("secret", entry.json), search, entry.json)
 
 
 def secret_texts(values: Mapping[str, Any], allowed: Sequence[str], digests: Digests) -> list[str]:

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.surface.digests import Digests, Row, exact_bytes, short
-from pytest_tool_surface.core.surface.normalize import normalize
+from pytest_tool_surface.core.canonical import canonical, compact
+from pytest_tool_surface.core.surface.digests import Digests, Row, exact_bytes, sha256, short
+from pytest_tool_surface.core.surface.normalize import normalize_texts, tool_normalizer
 from pytest_tool_surface.core.surface.observation import (
     TEXT_KEYS,
     Dimensions,
@@ -16,6 +16,7 @@ from pytest_tool_surface.core.surface.observation import (
     Tool,
     split_instructions,
 )
+from pytest_tool_surface.core.surface.secrets import holds_secret, may_hold_secret
 
 DEFAULT_SETTINGS: Mapping[str, Any] = {"requireStableOrder": True}
 
@@ -64,9 +65,14 @@ class Entry:
         """With the digest of each facet, as a private lock stores it."""
         return self.stored or self.digests.with_facets(self.row, self.definition or {})
 
-    @property
+    @cached_property
     def name_hash(self) -> str:
-        return self.row["nameHash"]
+        return self.stored["nameHash"] if self.stored else self.digests.name(self.name or "")
+
+    @cached_property
+    def exact(self) -> bytes:
+        """Far quicker than a digest, and enough to tell that nothing has changed."""
+        return exact_bytes(self.definition)
 
     @property
     def identity(self) -> tuple[str, str | None]:
@@ -78,6 +84,13 @@ class Entry:
     def json(self) -> bytes:
         """The definition as compact JSON, or nothing if it is not known."""
         return self._hashed[1] if self.definition else b""
+
+    @cached_property
+    def has_secret(self) -> bool:
+        def search(tool: Tool | None) -> bool:
+            return may_hold_secret(compact(tool)) and holds_secret(tool)
+
+        return self.digests.memo.by_key(("secret", self.exact), search, self.definition)
 
     @property
     def name(self) -> str | None:
@@ -93,6 +106,25 @@ class Entry:
         if self.definition is None or self.stored is None:
             return self.definition is not None
         return self._hashed[0].get("parameterOrder") == self.stored.get("parameterOrder")
+
+
+class SharedEntries:
+    """One entry for each definition. Only a name that has several of them needs digests."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._first: dict[tuple[bytes, str | None], Entry] = {}
+        self._by_identity: dict[object, Entry] = {}
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> Entry:
+        """The first that was added of those in which a model reads the same."""
+        if entry.stored is None:
+            first = self._first.setdefault((entry.digests.salt, entry.name), entry)
+            if first is entry or first.exact == entry.exact:
+                return first
+            self._by_identity.setdefault(first.identity, first)
+        return self._by_identity.setdefault(entry.identity, entry)
 
 
 class Text(NamedTuple):
@@ -138,11 +170,17 @@ class Surface:
     @cached_property
     def digest(self) -> str:
         """The same for a lock and for an observation that is identical to it."""
+        rows = ((entry.name_hash, *entry.identity) for entry in self.tools)
+        return self._digest(f"{name} {schema} {rest or ''}" for name, schema, rest in rows)
+
+    @cached_property
+    def text_digest(self) -> str:
+        """The same for a readable lock, which needs no digest of each tool."""
+        return self._digest([sha256(b"".join([entry.exact for entry in self.tools]))])
+
+    def _digest(self, tools: Iterable[str]) -> str:
         hashes = {key: text.digest for key, text in self.texts.items()}
-        lines = [" ".join([*self.dimensions, hashes.get("instructions", "")])]
-        for entry in self.tools:
-            schema_hash, rest = entry.identity
-            lines.append(f"{entry.name_hash} {schema_hash} {rest or ''}")
+        lines = [" ".join([*self.dimensions, hashes.get("instructions", "")]), *tools]
         lines += [f"{key} {hashes[key]}" for key in TEXT_KEYS[1:] if key in hashes]
         lines += [" ".join(["toolset", *map(str, indexes)]) for indexes in self.toolsets]
         return self.digests.of("surface", "\n".join(lines).encode())
@@ -198,6 +236,12 @@ class LockFile:
         lock = self.locks.get(surface_id)
         return lock.digests if lock else self.digests
 
+    def hash_of(self, surface_id: str, surface: Surface) -> str:
+        """What a report calls that surface's lock, or an observation of it."""
+        lock = self.locks.get(surface_id, surface)
+        is_readable = self.is_readable and not any(entry.stored for entry in lock.tools[:1])
+        return surface.text_digest if is_readable else surface.digest
+
 
 def make_surface(
     observation: Observation,
@@ -207,13 +251,17 @@ def make_surface(
     lock: Surface | None = None,
 ) -> Surface:
     """An observation as it is compared with `lock`, whose approved normalization then applies."""
-    observation = normalize(observation, (lock.policy if lock else policy).normalize, digests.memo)
+    options = (lock.policy if lock else policy).normalize
+    normalized = tool_normalizer(options, digests.memo)
     approved = {entry.name: entry for entry in lock.tools if not entry.stored} if lock else {}
 
     def entry_of(tool: Tool) -> Entry:
-        entry = approved.get(tool["name"])
-        is_same = entry and exact_bytes(entry.definition) == exact_bytes(tool)
-        return entry if entry and is_same else Entry(digests, tool)
+        """A tool that is as approved shares the lock's entry, and is not hashed or searched."""
+        if (old := approved.get(tool["name"])) and old.exact == exact_bytes(tool):
+            return old
+        new = Entry(digests, normalized(tool))
+        old = approved.get(new.name)
+        return old if old and (old.exact == new.exact or old.identity == new.identity) else new
 
     entries = tuple(map(entry_of, observation.tools))
     lists = [[entries[index] for index in indexes] for indexes in observation.toolsets]
@@ -222,7 +270,7 @@ def make_surface(
         dimensions,
         policy,
         distinct_lists(lists) if lists else (entries,),
-        hash_texts(observation.texts, digests),
+        hash_texts(normalize_texts(observation, options).texts, digests),
         observation.arrived_late,
         observation.began_at,
         observation.seen_through,

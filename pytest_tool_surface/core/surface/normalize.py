@@ -5,7 +5,7 @@ Changing what any of these steps does to a text breaks the locks that use the st
 
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,22 +26,25 @@ _UNORDERED = ("enum", "type", "anyOf", "oneOf", "any_of", "one_of")
 _BLANK_LINE = re.compile(r"^ +$", re.MULTILINE)
 
 
-def normalize(
-    observation: Observation, options: Normalization, memo: Memo | None = None
-) -> Observation:
+def tool_normalizer(options: Normalization, memo: Memo) -> Callable[[Tool], Tool]:
     """A tool that needs no change stays the same object. `ignore` applies later, to findings."""
-    if not options.keys() - {"ignore"}:
-        return observation
-    memo, purpose = memo or Memo(), repr(options)
+    if options.keys() <= {"dedent", "ignore"}:  # It takes less time than looking the result up.
+        return lambda tool: normalize_tool(tool, options)
+    purpose = repr(options)
 
     def changed(tool: Tool) -> Tool:
         return {} if (new := normalize_tool(tool, options)) is tool else new
 
-    tools = tuple(memo.by_value(purpose, changed, tool) or tool for tool in observation.tools)
+    return lambda tool: memo.by_value(purpose, changed, tool) or tool
+
+
+def normalize_texts(observation: Observation, options: Normalization) -> Observation:
+    """With what it has besides the tools normalized."""
+    if not (observation.texts and options.keys() - {"ignore"}):
+        return observation
     texts = split_instructions(observation.instructions)
     return replace(
         observation,
-        tools=tools,
         instructions=join_instructions(normalize_text(text, options) for text in texts),
         prompts=tuple(normalize_tool(prompt, options) for prompt in observation.prompts),
         resources=tuple(normalize_tool(item, options) for item in observation.resources),

@@ -56,31 +56,29 @@ def _is_url_key(text: str) -> bool:
     return bool(mixed) and "/" not in text and is_random(text)
 
 
-# A match is a credential if its group passes the test beside it.
-_SHAPES: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
-    (re.compile(pattern, re.ASCII), test)
-    for pattern, test in (
-        (r"(?i)\bbearer\s+([\w.~+/-]{12,})", is_random),
-        (r"(?i)\bbasic\s+([a-z0-9+/]{8,}=*)", _is_login),
-        (r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_])(?i:sk)[-_]([\w-]{12,})", is_random),
-        (
-            r"(?i)(?<![a-z0-9])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|sk-(?:ant|proj)-"
-            r"|[rs]k_(?:live|test)_)([\w-]{12,})",
-            lambda text: not is_placeholder(text),
-        ),
-        (r"\b(?:hf_|npm_|gsk_|xai-)([A-Za-z0-9]{30,})", is_random),
-        # The keys in AWS's own documentation end so.
-        (r"\b(A[KS]IA[A-Z0-9]{16}\b(?<!EXAMPLE)|AIza[\w-]{35})", bool),
-        (r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{3,}\.)", bool),
-        (f"({PASSED_CREDENTIAL})", bool),
-        (r"(?i)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY)", bool),
-        (r"://([^\s/:@?\[]{0,200}:(?!\d+[?#])[^\s/@]{1,200})@(?!sha\d)", _is_url_password),
-        (
-            r"(?i)[?&](?:\w{0,20}api[-_]?key|(?:access_|auth_)?token|(?:client_)?secret|key)="
-            r"([\w.~+/%-]{20,})",
-            _is_url_key,
-        ),
-    )
+# A match is a credential if its group passes the test beside it. Most runs need none of these, so
+# they are compiled on first use.
+_SHAPES: list[tuple[str, Callable[[str], bool]]] = [
+    (r"(?i)\bbearer\s+([\w.~+/-]{12,})", is_random),
+    (r"(?i)\bbasic\s+([a-z0-9+/]{8,}=*)", _is_login),
+    (r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_])(?i:sk)[-_]([\w-]{12,})", is_random),
+    (
+        r"(?i)(?<![a-z0-9])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|sk-(?:ant|proj)-"
+        r"|[rs]k_(?:live|test)_)([\w-]{12,})",
+        lambda text: not is_placeholder(text),
+    ),
+    (r"\b(?:hf_|npm_|gsk_|xai-)([A-Za-z0-9]{30,})", is_random),
+    # The keys in AWS's own documentation end so.
+    (r"\b(A[KS]IA[A-Z0-9]{16}\b(?<!EXAMPLE)|AIza[\w-]{35})", bool),
+    (r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{3,}\.)", bool),
+    (f"({PASSED_CREDENTIAL})", bool),
+    (r"(?i)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY)", bool),
+    (r"://([^\s/:@?\[]{0,200}:(?!\d+[?#])[^\s/@]{1,200})@(?!sha\d)", _is_url_password),
+    (
+        r"(?i)[?&](?:\w{0,20}api[-_]?key|(?:access_|auth_)?token|(?:client_)?secret|key)="
+        r"([\w.~+/%-]{20,})",
+        _is_url_key,
+    ),
 ]
 
 # Any value under one of these names is a credential.
@@ -161,7 +159,7 @@ def _is_shaped(text: str) -> bool:
 
 
 def has_credential_shape(text: str) -> bool:
-    return any(test(found) for pattern, test in _SHAPES for found in pattern.findall(text))
+    return any(any(map(test, re.findall(shape, text, re.ASCII))) for shape, test in _SHAPES)
 
 
 def _is_named(key: str, member: Any) -> bool:

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pytest_tool_surface import InvalidInputError
 from pytest_tool_surface.core.formats import jsontext
@@ -62,11 +64,38 @@ def test_text_may_hold_an_unpaired_surrogate():
     assert parse_json('{"a": "\ud800"}', "", "") == {"a": "\ud800"}
 
 
-def test_escapes_do_not_confuse_the_depth(monkeypatch):
-    monkeypatch.setattr(jsontext, "_ESCAPES_AT_ONCE", 2)
+def test_escapes_do_not_confuse_the_depth():
     value = ["\\", '"', "\n\\", '\\"' + "[" * 200]
     assert parse_json(json.dumps(value), "", "") == value
     assert "nested" in refusal("[" * 128 + json.dumps(value) + "]" * 128)
+
+
+NUMBERS = st.from_regex(
+    r"-?(0|[1-9][0-9]{0,24})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,3})?", fullmatch=True
+)
+TEXTS = st.recursive(
+    NUMBERS | st.sampled_from(["NaN", "true", '"a"', '"\\ud800"', '"\\ud83d\\ude00"', '"\t"', ""]),
+    lambda inner: (
+        st.lists(inner, max_size=3).map(lambda items: f"[{','.join(items)}]")
+        | st.lists(st.tuples(st.sampled_from(["a", "b", "\\u0061"]), inner), max_size=3).map(
+            lambda pairs: "{" + ",".join(f'"{key}":{value}' for key, value in pairs) + "}"
+        )
+    ),
+    max_leaves=5,
+)
+
+
+@given(TEXTS)
+def test_the_two_readers_agree(text):
+    """Only the standard library's reads UTF-16."""
+
+    def outcome(data):
+        try:
+            return repr(parse_json(data, "", ""))
+        except InvalidInputError as error:
+            return error.message
+
+    assert outcome(text.encode()) == outcome(text.encode("utf-16"))
 
 
 def test_objects_are_limited_in_each_value_of_a_sequence(monkeypatch):
