@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -158,7 +159,8 @@ class Project:
 
     def lock(self, **surfaces):
         """Hundreds of tests begin with the same lock, so pytest makes each only once."""
-        key = None if any(self.path.iterdir()) else repr(surfaces)
+        state = os.environ["XDG_STATE_HOME"]  # Where approval keeps the text.
+        key = None if any(self.path.iterdir()) else repr((surfaces, state))
         if key in _FIRST_LOCKS:
             for name, content in _FIRST_LOCKS[key].items():
                 self.write(name, content.decode())

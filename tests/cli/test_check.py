@@ -1,5 +1,6 @@
 """`tool-surface check` and `tool-surface approve`."""
 
+import gc
 import re
 import subprocess
 import sys
@@ -25,7 +26,9 @@ def run(project, capsys):
         assert returned == code, output
         return output
 
-    return command
+    gc.freeze()  # Each session ends by collecting garbage, which would walk the whole suite.
+    yield command
+    gc.unfreeze()
 
 
 @pytest.fixture

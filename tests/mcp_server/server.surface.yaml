@@ -1,4 +1,4 @@
-# Our own MCP server. After changing a tool on purpose: pytest tests/mcp_server/server.surface.yaml --surface-approve
+# Our own MCP server. After changing a tool on purpose: pytest --heavy tests/mcp_server/server.surface.yaml --surface-approve
 surfaces:
   offline:
     permissionMode: read-only

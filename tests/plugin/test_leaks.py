@@ -140,7 +140,8 @@ def noisy(project):
     return project
 
 
-@pytest.mark.parametrize("capture", ["fd", heavy("no"), heavy("tee-sys")])
+@pytest.mark.heavy
+@pytest.mark.parametrize("capture", ["fd", "no", "tee-sys"])
 def test_a_fixtures_output_and_the_lock(noisy, capture):
     result = noisy.spawn(*LOUD, "-p", "no:randomly", f"--capture={capture}", "--surface-approve")
     result.assert_outcomes(passed=3, failed=6, errors=1)

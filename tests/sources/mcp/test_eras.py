@@ -8,6 +8,7 @@ from mcp.types import ListToolsResult, Tool
 
 from pytest_tool_surface.engine.parallel import capture_together
 from pytest_tool_surface.engine.session import Session
+from tests.builders import heavy, source
 from tests.sources.programs import names, observe_mcp, write_server
 from tests.sources.web import HELLO, scripted_server, sdk_server
 
@@ -56,7 +57,7 @@ def check(project):
 
 
 @pytest.mark.parametrize("before", [{}, {"new": "r"}])
-@pytest.mark.parametrize("switches", [False, True])
+@pytest.mark.parametrize("switches", [False, heavy(True)])
 def test_a_tool_that_only_the_newest_era_shows_is_drift(project, serve, before, switches):
     serve(old="r", switches=switches, **before)
     project.approve()
@@ -125,7 +126,6 @@ def test_the_real_sdk_over_http_and_as_an_object(project):
 
     from pytest_tool_surface.sources.context import Context
     from pytest_tool_surface.sources.mcp.in_process import observe_server
-    from tests.builders import source
 
     server = Server("repos", on_list_tools=listed)
     seen = observe_server(server, source("fixture", "server"), Context(project.path))
@@ -192,7 +192,7 @@ def test_waits_overlap_unless_the_servers_cannot(project, top, exclusive, overla
         ({"env": {"API_TOKEN": "${SHOP_TOKEN}"}}, "urllib.parse.quote(os.environ['API_TOKEN'], '')"),
     ],
 )  # fmt: skip
-@pytest.mark.parametrize("place", ["tool('a', description=f'At /v1/{key}/x.')", "tool('a', **{key: 1})"])  # fmt: skip
+@pytest.mark.parametrize("place", ["tool('a', description=f'At /v1/{key}/x.')", heavy("tool('a', **{key: 1})")])  # fmt: skip
 def test_a_credential_that_was_passed_is_secret_material(
     project, monkeypatch, source, shown, place
 ):
