@@ -133,6 +133,7 @@ def test_check_never_approves(locked, run, monkeypatch):
     assert "send" not in locked.manifest.read_text()
 
 
+@pytest.mark.heavy
 def test_fixtures_get_the_projects_options(project, run):
     project.write("pytest.ini", "[pytest]\naddopts = --role=owner")
     project.plan_fixture(

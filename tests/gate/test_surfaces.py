@@ -49,6 +49,7 @@ def test_drift_that_pytest_would_miss_and_its_approval_send_the_agent_back(
     assert project.stop().changed == (".agents/a $b.surface.json",)
 
 
+@pytest.mark.heavy
 def test_a_lock_that_pytest_is_told_to_ignore_is_left_out(project):
     project.write("conftest.py", "collect_ignore = ['data']")
     project.write("data/broken.surface.json", "{")

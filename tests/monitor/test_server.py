@@ -217,6 +217,7 @@ def running(folder, *options):
             process.kill()
 
 
+@pytest.mark.heavy
 def test_interventions_that_were_turned_off_stay_off_when_the_command_restarts(tmp_path):
     (tmp_path / "tool-surface.yaml").write_text("monitor: {intervention: {enabled: true}}")
     with running(tmp_path, "--port=0") as api:
@@ -225,6 +226,7 @@ def test_interventions_that_were_turned_off_stay_off_when_the_command_restarts(t
         assert api.get("intervention")["enabled"] is False
 
 
+@pytest.mark.heavy
 def test_the_demo_needs_no_files_and_leaves_none(tmp_path):
     with running(tmp_path, "--demo") as api:
         assert (api.get("overview")["demo"], api.get("sessions")) == ("waiting", [])

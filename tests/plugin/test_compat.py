@@ -6,6 +6,8 @@ tests/heavy/test_compat.py covers pytest-asyncio and pytest-socket, which are no
 import logging
 import sys
 
+import pytest
+
 from pytest_tool_surface.plugin import compat
 
 HEAD = "import sys, pytest\nfrom pytest_tool_surface.plugin import compat\n"
@@ -104,6 +106,7 @@ def test_it(_, request): assert not compat.is_marked_xfail(request.node)
     run(pytester, conftest, tests).assert_outcomes(xfailed=4, passed=3)
 
 
+@pytest.mark.heavy
 def test_suspending_the_capture_gives_input_and_output_back(pytester):
     tests = """
 def test_it(pytestconfig):
@@ -167,6 +170,7 @@ if sys.version_info < (3, 14):  # Later versions never create one.
     assert pytester.runpython_c(HEAD + program).ret == 0
 
 
+@pytest.mark.heavy
 def test_an_idle_run_does_not_import_it(pytester):
     pytester.makepyfile(f"import sys\ndef test_it(): assert {compat.__name__!r} not in sys.modules")
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
