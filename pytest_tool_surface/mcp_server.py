@@ -18,7 +18,7 @@ from pytest_tool_surface.engine.api import inspect_json, verify_json
 from pytest_tool_surface.gate import state
 from pytest_tool_surface.gate.project import find_root, read_setup_or_defaults
 from pytest_tool_surface.gate.runner import Supervision
-from pytest_tool_surface.gate.verify import Verification, verify_for_agent
+from pytest_tool_surface.gate.verify import ChecksRun, verify_for_agent
 from pytest_tool_surface.harness.tools import bundle_tools, text_arguments
 
 _LAST_POLLS, _POLL_SECONDS = 100, 0.01
@@ -112,10 +112,10 @@ def _tools() -> list[types.Tool]:
     ]
 
 
-async def _verify(settings_file: Path | None, only: str | None) -> Verification:
+async def _verify(settings_file: Path | None, only: str | None) -> ChecksRun:
     finished = threading.Event()
 
-    def work() -> Verification:
+    def work() -> ChecksRun:
         root = find_root(Path.cwd())
         turn = state.open_turn_in(root)
         if turn and settings_file and Path(turn.setup.settings_file) != settings_file.absolute():

@@ -28,9 +28,9 @@ _GROUPS = {
         "guard": "hold a stdio MCP server to its lock while a host runs it",
     },
     "stored evidence": {
-        "record": "write a lock and fresh observations as one manifest",
-        "verify": "judge a manifest's own observations, offline, and write the report",
-        "inspect": "print a manifest's counts and digests",
+        "record": "write a lock and fresh observations as one recording",
+        "verify": "judge the observations in a recording, offline, and write the report",
+        "inspect": "print the counts and digests of a lock file or a recording",
         "mcp": "serve inspect and verify to an agent over stdio",
     },
     "companions": {

@@ -8,10 +8,9 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.runtime.guard import Guard
 from pytest_tool_surface.runtime.guard_lock import GuardLock
 from pytest_tool_surface.runtime.relay import Unfiltered, relay, say
+from pytest_tool_surface.sources.process import OBSERVING
 from pytest_tool_surface.system.files import typed_path
 from pytest_tool_surface.system.process import shell_line
-
-_OBSERVING = "TOOL_SURFACE_OBSERVING"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         raise InvalidInputError("USAGE", "give the command that starts the server, after --")
-    if os.environ.get(_OBSERVING) == "1":
-        say(f"{_OBSERVING}=1 says that a check is observing the server, so nothing is withheld.")
+    if os.environ.get(OBSERVING) == "1":
+        say(f"{OBSERVING}=1 says that a check is observing the server, so nothing is withheld.")
         return relay(command, Unfiltered)
     try:
         lock = GuardLock(arguments.lock, arguments.surface, say)

@@ -9,7 +9,7 @@ from pytest_tool_surface.core.canonical import utf8
 from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
 from pytest_tool_surface.engine.surface_set import conflict_error, read_surface_set
 from pytest_tool_surface.review.inventory import FORMATS, ListedSurface, list_surfaces, only_writers
-from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.files import read_if_present
 from pytest_tool_surface.system.surface_files import find_surface_files
 
 
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _read(name: str) -> list[ListedSurface]:
-    surfaces = read_surface_set(Path(name).absolute(), _read_if_present)
+    surfaces = read_surface_set(Path(name).absolute(), read_if_present)
     if surfaces.stamp is None:
         raise InvalidInputError(
             "MISSING_MANIFEST", "it does not exist yet; create it with 'tool-surface approve'"
@@ -53,7 +53,3 @@ def _read(name: str) -> list[ListedSurface]:
     if surfaces.has_conflicts:
         raise conflict_error(surfaces.path, can_be_read=True)
     return list_surfaces(name, surfaces.lock_file)
-
-
-def _read_if_present(path: Path, what: str) -> bytes | None:
-    return read_file(path, what) if os.path.lexists(path) else None

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--junitxml", metavar="FILE", help="write one JUnit test case for each surface")
     add("--artifact-dir", metavar="DIR", help="write the run's report into this folder")
     add("--revision", metavar="REV", help="the revision that stored evidence must be of")
-    add("--now", action="store_true", help="judge a version 1 manifest's freshness by the clock")
+    add("--now", action="store_true", help="judge a version 1 lock file's freshness by the clock")
 
 
 def run(arguments: argparse.Namespace, options: Sequence[str]) -> int:

@@ -1,6 +1,5 @@
 """`inspect` and `verify`: a file's own observations, judged with no plan, process or socket."""
 
-import os
 from dataclasses import dataclass
 from datetime import datetime
 from os import PathLike, fspath
@@ -23,6 +22,7 @@ from pytest_tool_surface.engine.evidence import describe_evidence
 from pytest_tool_surface.engine.observe import as_one
 from pytest_tool_surface.system.artifacts import write_artifact
 from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.surface_files import walk
 from pytest_tool_surface.system.workspace import Workspace
 
 
@@ -97,17 +97,13 @@ def _lock_of(recording: LockFile, workspace: Workspace, own_name: str) -> str | 
     """The name of the workspace's lock file with the recording's salt. Git is not asked, because
     verifying starts no process."""
     salt, found = recording.digests.salt.hex(), dict[bytes, str]()
-    for parent, folders, names in os.walk(workspace.root) if salt else ():
-        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
-        folders[:] = [] if is_environment else sorted(set(folders) - {".git", "node_modules"})
-        for path in (
-            Path(parent, name) for name in sorted(names) if name.endswith(".surface.json")
-        ):
-            if path.is_file() and not path.samefile(workspace.root / own_name):
-                data = read_file(path, "a lock file")
-                # Without its zero bytes, UTF-16 reads as UTF-8 does.
-                if salt.encode() in data.replace(b"\0", b""):
-                    found.setdefault(data, path.relative_to(workspace.root).as_posix())
+    for path in walk(workspace.root) if salt else ():
+        is_lock_file = path.suffix == ".json" and path.is_file()
+        if is_lock_file and not path.samefile(workspace.root / own_name):
+            data = read_file(path, "a lock file")
+            # Without its zero bytes, UTF-16 reads as UTF-8 does.
+            if salt.encode() in data.replace(b"\0", b""):
+                found.setdefault(data, path.relative_to(workspace.root).as_posix())
     if len(found) > 1:
         names = list(map(ascii, found.values()))
         raise InvalidInputError(

@@ -40,7 +40,7 @@ def describe_evidence(rows: Iterable[Mapping[str, Any]], by_clock_option: str) -
         lines.append(f"stored evidence of unknown age decided {plural(undated, 'surface')}")
     if stated:
         lines.append(
-            f"freshness was judged at the manifest's own time ({utc_date(min(stated))}); "
+            f"freshness was judged at the lock file's own time ({utc_date(min(stated))}); "
             f"{by_clock_option} judges it by the clock"
         )
     return lines

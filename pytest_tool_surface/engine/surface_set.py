@@ -21,7 +21,7 @@ from pytest_tool_surface.engine import texts
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import locate
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
-from pytest_tool_surface.system.files import read_file, replace_file, writing
+from pytest_tool_surface.system.files import read_if_present, replace_file, writing
 from pytest_tool_surface.system.state import file_mutex, make_state_folder
 
 # Given a path and what to call the file, its bytes, or None if there is no such file.
@@ -29,7 +29,7 @@ ReadFile = Callable[[Path, str], bytes | None]
 
 # The id that stands for whatever surfaces a failed discovery would have found.
 _UNDISCOVERED = "discover"
-_LOCK_FILE, _PLAN = "the manifest", "the plan"
+_LOCK_FILE, _PLAN = "the lock file", "the plan"
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,13 +134,13 @@ def write_lock_file(surfaces: SurfaceSet, document: Mapping[str, Any]) -> None:
     path, data = surfaces.path, readable(document, surfaces.style)
     read_lock_file(data)  # Never write what could not be read back, such as too large a file.
     mutex = make_state_folder("mutexes") / sha256(utf8(str(path.resolve())))
-    with writing("the lock file"), file_mutex(mutex):
+    with writing(_LOCK_FILE), file_mutex(mutex):
         current = _read_if_present(path, _LOCK_FILE)
         if (None if current is None else sha256(current)) != surfaces.stamp:
             raise SurfaceError(
                 "MANIFEST_CHANGED", "the lock file changed during the run; approve again"
             )
-        replace_file(path, data, "the lock file")
+        replace_file(path, data, _LOCK_FILE)
 
 
 def plan_paths(path: Path) -> list[Path]:
@@ -167,7 +167,7 @@ def conflict_error(path: Path, *, can_be_read: bool) -> InvalidInputError:
 
 def _read_if_present(path: Path, what: str) -> bytes | None:
     kind = {_LOCK_FILE: "MANIFEST", _PLAN: "PLAN"}.get(what, "FILE")
-    return read_file(path, what, kind=kind) if os.path.lexists(path) else None
+    return read_if_present(path, what, kind=kind)
 
 
 def _read_plan(path: Path, read: ReadFile) -> Plan:

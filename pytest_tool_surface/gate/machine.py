@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pytest_tool_surface.gate import wording
 from pytest_tool_surface.gate.model import (
     AgentTurn,
-    CheckResult,
+    CheckOutcome,
     HookReply,
     LastRun,
     Sentence,
@@ -40,7 +40,7 @@ def conclude(
     turn: AgentTurn,
     tree: TreeDigest,
     last: LastRun | None,
-    results: Sequence[CheckResult],
+    results: Sequence[CheckOutcome],
     *,
     shared: bool,
 ) -> tuple[AgentTurn, HookReply]:

@@ -34,7 +34,7 @@ class Setup(NamedTuple):
     stop_on_first_failure: bool = True
 
 
-class CheckResult(NamedTuple):
+class CheckOutcome(NamedTuple):
     check: Check
     exit_code: int  # -1 if it could not start or was killed.
     timed_out: bool

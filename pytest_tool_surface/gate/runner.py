@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_tool_surface.gate.environment import check_environment
-from pytest_tool_surface.gate.model import Check, CheckResult, Setup
+from pytest_tool_surface.gate.model import Check, CheckOutcome, Setup
 from pytest_tool_surface.gate.surfaces import surface_commands
 from pytest_tool_surface.system.process import captured_process, decode_output
 
@@ -63,7 +63,7 @@ class Supervision(NamedTuple):
 
 def run_checks(
     setup: Setup, checks: Sequence[Check], supervision: Supervision
-) -> Iterator[CheckResult]:
+) -> Iterator[CheckOutcome]:
     for check in checks:
         result = _run(setup, check, supervision)
         yield result
@@ -71,10 +71,10 @@ def run_checks(
             return
 
 
-def _run(setup: Setup, check: Check, supervision: Supervision) -> CheckResult:
+def _run(setup: Setup, check: Check, supervision: Supervision) -> CheckOutcome:
     deadline = min(time.monotonic() + check.timeout_ms / 1000, supervision.deadline)
     supervision, cwd = supervision._replace(deadline=deadline), Path(setup.cwd)
-    result = CheckResult(check, 0, False, "")
+    result = CheckOutcome(check, 0, False, "")
     for folder, command in surface_commands(cwd) if check.surfaces else [(cwd, check.command)]:
         result = _execute(setup, check._replace(command=command), folder, supervision)
         if not result.ok:
@@ -83,7 +83,7 @@ def _run(setup: Setup, check: Check, supervision: Supervision) -> CheckResult:
     return result._replace(check=check)
 
 
-def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision) -> CheckResult:
+def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision) -> CheckOutcome:
     began, deadline = time.monotonic(), supervision.deadline
     excerpt = Excerpt(setup.output_chars)
     windows = sys.platform == "win32"
@@ -102,5 +102,5 @@ def _execute(setup: Setup, check: Check, folder: Path, supervision: Supervision)
                 with suppress(subprocess.TimeoutExpired):
                     code = process.wait(_POLL_SECONDS)
     except OSError as error:
-        return CheckResult(check, -1, False, f"It could not be started: {error.strerror}.")
-    return CheckResult(check, -1 if code is None else max(code, -1), code is None, excerpt.text())
+        return CheckOutcome(check, -1, False, f"It could not be started: {error.strerror}.")
+    return CheckOutcome(check, -1 if code is None else max(code, -1), code is None, excerpt.text())

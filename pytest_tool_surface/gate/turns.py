@@ -12,7 +12,7 @@ from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.gate import machine, state, wording, worktrees
 from pytest_tool_surface.gate.model import (
     AgentTurn,
-    CheckResult,
+    CheckOutcome,
     HookReply,
     LastRun,
     Setup,
@@ -111,7 +111,7 @@ class _CheckedTurn(NamedTuple):
     turn: AgentTurn
     tree: TreeDigest
     last: LastRun | None
-    results: list[CheckResult]
+    results: list[CheckOutcome]
 
 
 def _check(turn: AgentTurn, deadline: float) -> _CheckedTurn:

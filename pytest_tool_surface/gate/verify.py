@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.gate import state, wording
 from pytest_tool_surface.gate.machine import differing
-from pytest_tool_surface.gate.model import CheckResult, LastRun, Setup, TreeDigest
+from pytest_tool_surface.gate.model import CheckOutcome, LastRun, Setup, TreeDigest
 from pytest_tool_surface.gate.runner import Supervision, run_checks
 from pytest_tool_surface.gate.tree import Files, list_files, summarize
 
 _REMEMBERED_TREES = 50
 
 
-class Verification(NamedTuple):
+class ChecksRun(NamedTuple):
     setup: Setup
-    results: list[CheckResult]
+    results: list[CheckOutcome]
     reason: str = ""  # Why nothing ran.
 
     @property
@@ -50,35 +50,35 @@ class Verification(NamedTuple):
         return "\n".join([*self.setup.problems, summary])
 
 
-def verify(setup: Setup, only: str | None, supervision: Supervision) -> Verification:
+def verify(setup: Setup, only: str | None, supervision: Supervision) -> ChecksRun:
     """Run the checks now. After a full pass, they need not run again when the agent stops."""
     if not setup.checks:
         reason = "no checks were found; list them under gate.checks in tool-surface.yaml"
-        return Verification(setup, [], reason)
+        return ChecksRun(setup, [], reason)
     checks = [check for check in setup.checks if not only or check.name.lower() == only.lower()]
     if not checks:
         names = ", ".join(check.name for check in setup.checks)
-        return Verification(setup, [], f"no check has that name; use one of: {names}")
+        return ChecksRun(setup, [], f"no check has that name; use one of: {names}")
     before = list_files(setup)
     tree = summarize(setup, before)
     results = list(run_checks(setup, checks, supervision))
     remember(setup, before, tree, results)
-    return Verification(setup, results)
+    return ChecksRun(setup, results)
 
 
 def verify_for_agent(
     setup: Setup, only: str | None, supervision: Supervision, *, read_only: bool = False
-) -> Verification:
+) -> ChecksRun:
     """Checks run outside the host's sandbox, so a model starts them only where that is allowed."""
     if not setup.enabled:
-        return Verification(setup, [], "the gate is disabled here")
+        return ChecksRun(setup, [], "the gate is disabled here")
     if read_only:
-        return Verification(setup, [], "the session is read-only, and a check may write")
+        return ChecksRun(setup, [], "the session is read-only, and a check may write")
     return verify(setup, only, supervision)
 
 
 def remember(
-    setup: Setup, before: Files, tree: TreeDigest, results: list[CheckResult]
+    setup: Setup, before: Files, tree: TreeDigest, results: list[CheckOutcome]
 ) -> tuple[TreeDigest, LastRun]:
     """Record a run that began on `before`, and return the tree as the run left it.
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytest_tool_surface.core.invisible import code_point, reveal
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.gate.model import MARK, AgentTurn, Check, CheckResult, Sentence, Setup
+from pytest_tool_surface.gate.model import MARK, AgentTurn, Check, CheckOutcome, Sentence, Setup
 
 Failures = Sequence[Sequence[str]]  # As `failure` gives them.
 
@@ -26,7 +26,7 @@ def briefing(setup: Setup) -> str:
     )
 
 
-def correction(turn: AgentTurn, failed: Sequence[CheckResult], *, shared: bool) -> str:
+def correction(turn: AgentTurn, failed: Sequence[CheckOutcome], *, shared: bool) -> str:
     other_session = "Another session is working in this folder, and may be the cause."
     return "\n".join(
         [
@@ -50,7 +50,7 @@ def locks_changed(turn: AgentTurn, paths: Sequence[str]) -> str:
     )
 
 
-def report(results: Sequence[CheckResult]) -> str:
+def report(results: Sequence[CheckOutcome]) -> str:
     """For a model: a line for each check, and the output of those that failed."""
     lines = []
     for result in results:
@@ -63,7 +63,7 @@ def report(results: Sequence[CheckResult]) -> str:
     return "\n".join(lines)
 
 
-def advice(result: CheckResult) -> list[str]:
+def advice(result: CheckOutcome) -> list[str]:
     if result.ok or not re.search(r"unrecognized arguments:.* --surface-require", result.output):
         return []
     return [
@@ -77,13 +77,13 @@ def listed(check: Check) -> str:
     return reveal(f"{check.name}: {check.command}", code_point)
 
 
-def headline(result: CheckResult) -> str:
+def headline(result: CheckOutcome) -> str:
     if result.ok:
         return f"PASS {listed(result.check)}"
     return f"FAIL {listed(result.check._replace(name=_failures([failure(result)])))}"
 
 
-def failure(result: CheckResult) -> tuple[str, str]:
+def failure(result: CheckOutcome) -> tuple[str, str]:
     return result.check.name, "timed out" if result.timed_out else f"exit {result.exit_code}"
 
 

@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from pytest_tool_surface.core.compare.categories import listing
 from pytest_tool_surface.core.errors import as_ours
-from pytest_tool_surface.core.surface.observation import RUN_CODE
 from pytest_tool_surface.gate.model import Sentence
 from pytest_tool_surface.runtime.lock import load_lock
-from pytest_tool_surface.sources.dsh.names import name_dimensions
+from pytest_tool_surface.sources.dsh.names import name_dimensions, presentation_of
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
@@ -28,8 +28,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         }
     if not categories:
         return {"conformant": True}
-    listing = ", ".join(f"{category} {count}" for category, count in categories.items())
-    problem = f"The tools of {surface_id} differ from {path.name}: {listing}."
+    drift = listing(categories)
+    problem = f"The tools of {surface_id} differ from {path.name}: {drift}."
     advice = (
         f"In {path.parent}, run `pytest --surface-explain` to see the change and "
         "`pytest --surface-approve` to accept it. To refuse it, undo it and start a new "
@@ -37,14 +37,13 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     )
     return {
         "code": "SURFACE_DRIFT",
-        "problem": Sentence(problem, "drift", (surface_id, path.name, listing)),
+        "problem": Sentence(problem, "drift", (surface_id, path.name, drift)),
         "advice": Sentence(advice, "reviewDrift", (str(path.parent),)),
     }
 
 
 def _compare(path: Path, request: dict[str, Any]) -> tuple[str, dict[str, int]]:
-    names = {tool["name"] for tool in request["tools"]}
-    presentation = "native" if RUN_CODE not in names else "ptc" if len(names) == 1 else "both"
+    presentation = presentation_of({tool["name"] for tool in request["tools"]})
     surface_id = ".".join(
         name_dimensions(request["subagent"], request["preset"], request["permission"], presentation)
     )

@@ -48,7 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("surface_artifact_dir", folder)
     for name, meaning in (
         ("require", "fail the run if a surface is skipped or not collected, or if there is none"),
-        ("now", "judge a version 1 manifest's freshness by the clock"),
+        ("now", "judge a version 1 lock file's freshness by the clock"),
     ):
         add(f"--surface-{name}", action="store_true", help=meaning)
         parser.addini(f"surface_{name}", meaning, type="bool", default=False)
@@ -90,7 +90,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if _PlainFinder not in sys.meta_path:
         sys.meta_path.insert(0, _PlainFinder)
         config.add_cleanup(lambda: sys.meta_path.remove(_PlainFinder))
-    config.addinivalue_line("markers", "tool_surface: a surface of a *.surface.json manifest")
+    config.addinivalue_line("markers", "tool_surface: a surface of a *.surface.json lock file")
     if config.getoption("surface_revision") == "":  # An unset variable must not switch it off.
         raise pytest.UsageError("--surface-revision is empty; give the revision")
     if not hasattr(config, "workerinput"):

@@ -12,7 +12,7 @@ from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.validation import suggest
 from pytest_tool_surface.engine.results import Decision, Result
 from pytest_tool_surface.engine.selection import Selection, matching_tools
-from pytest_tool_surface.plugin.guard import sanitized
+from pytest_tool_surface.plugin.boundary import sanitized
 from pytest_tool_surface.plugin.items import SurfaceItem
 from pytest_tool_surface.plugin.reporter import REPORTER
 from pytest_tool_surface.plugin.run import Run
@@ -42,7 +42,7 @@ class Approvals:
     def __init__(self, config: pytest.Config, run: Run) -> None:
         self._run, self._reporter = run, config.stash[REPORTER]
         self._reporter.approving = True
-        # By manifest and surface. None is a surface that drifted and was left for its xfail.
+        # By lock file and surface. None is a surface that drifted and was left for its xfail.
         self._decisions = defaultdict[Path, dict[str, Decision | None]](dict)
         self.unwritten: set[Path] = set()
         self._unmatched = list(config.getoption("surface_approve_tool") or ())

@@ -8,14 +8,14 @@ import pytest
 
 from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError
 from pytest_tool_surface.engine.session import Session
-from pytest_tool_surface.plugin.guard import gc_paused
+from pytest_tool_surface.plugin.boundary import gc_paused
 from pytest_tool_surface.plugin.items import SurfaceItem, UnusableFileItem
 from pytest_tool_surface.plugin.setup import run_of
 
 
 def collector_for(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     manifest = path.with_suffix(".json")
-    # A plan is collected through its manifest, unless it was named or has no manifest yet.
+    # A plan is collected through its lock file, unless it was named or has no lock file yet.
     if path != manifest and manifest.is_file() and not parent.session.isinitpath(path):
         return None
     run_of(parent.config)
@@ -46,13 +46,13 @@ class SurfaceFile(pytest.File):
             yield item
 
     def _items(self, manifest: Path, session: Session) -> Iterator[pytest.Item]:
-        """Whichever file was named, the items have the manifest's node ids."""
+        """Whichever file was named, the items have the lock file's node ids."""
         assert self.parent is not None
         surfaces = session.surfaces
         sources = {each: surfaces.planned(each).source for each in surfaces.surface_ids}
         parent: pytest.File = self
         if any(source and source.live for source in sources.values()):
-            # Imported here, so that a manifest with no live source does not pay for fixtures.
+            # Imported here, so that a lock file with no live source does not pay for fixtures.
             from pytest_tool_surface.plugin.live.module import SurfaceModule
 
             parent = module = SurfaceModule.beside(self, manifest)

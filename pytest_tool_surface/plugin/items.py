@@ -13,8 +13,8 @@ from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.reports import Report, surface_row
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session
+from pytest_tool_surface.plugin.boundary import gc_paused, message_only, sanitized
 from pytest_tool_surface.plugin.compat import is_marked_xfail
-from pytest_tool_surface.plugin.guard import gc_paused, message_only, sanitized
 from pytest_tool_surface.plugin.run import RUN
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class _Outcome(NamedTuple):
     excuse: str | None = None  # The reason, if the plan's xfail covers that failure.
 
 
-class ManifestItem(pytest.Item):
+class LockFileItem(pytest.Item):
     def __init__(self, *, manifest: Path, **node: Any) -> None:
         super().__init__(**node)
         self.manifest = manifest
@@ -51,7 +51,7 @@ class ManifestItem(pytest.Item):
         return message_only(excinfo, self.path)
 
 
-class UnusableFileItem(ManifestItem):
+class UnusableFileItem(LockFileItem):
     def __init__(self, *, error: SurfaceError, **node: Any) -> None:
         super().__init__(**node)
         self.error = error
@@ -60,7 +60,7 @@ class UnusableFileItem(ManifestItem):
         raise SurfaceError(self.error.code, f"{self.error.code}: {self.error}")
 
 
-class SurfaceItem(ManifestItem):
+class SurfaceItem(LockFileItem):
     @property
     def engine(self) -> Session:
         return self.config.stash[RUN].sessions[self.manifest]

@@ -23,7 +23,7 @@ class Reporter:
         self.reword: Callable[[str], str] = str
         # What is left out on purpose, by the lock file's path. No ids stand for the whole file.
         self.left_out: dict[str, list[str]] = {}
-        # By the manifest's path: the node ids of files outside the root can collide.
+        # By the lock file's path: the node ids of files outside the root can collide.
         self._manifests: dict[str, dict[str, Any]] = {}
         self._lines: list[tuple[str, bool]] = []
         self._scratch: Path | None = None

@@ -8,8 +8,8 @@ import pytest
 
 from pytest_tool_surface.core.compare.categories import listing
 from pytest_tool_surface.core.errors import DriftError, SurfaceError
-from pytest_tool_surface.plugin.guard import message_only
-from pytest_tool_surface.plugin.items import ManifestItem, SurfaceItem, UnusableFileItem
+from pytest_tool_surface.plugin.boundary import message_only
+from pytest_tool_surface.plugin.items import LockFileItem, SurfaceItem, UnusableFileItem
 from pytest_tool_surface.plugin.reporter import ATTACHMENT, LATE_FAILURES
 from pytest_tool_surface.plugin.summary import PROPERTY_PREFIX
 
@@ -25,7 +25,7 @@ class Reports:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if not isinstance(item, ManifestItem):
+        if not isinstance(item, LockFileItem):
             return report
         if call.excinfo and isinstance(call.excinfo.value, SurfaceError):
             if report.skipped and not call.excinfo.errisinstance(DriftError):
@@ -41,7 +41,7 @@ class Reports:
         setattr(report, ATTACHMENT, self._attachment(item))
         return report
 
-    def _attachment(self, item: ManifestItem) -> dict[str, Any]:
+    def _attachment(self, item: LockFileItem) -> dict[str, Any]:
         """Plain data, which xdist can carry to the controller."""
         manifest, row = dict[str, Any](), None
         if isinstance(item, UnusableFileItem):
@@ -66,12 +66,12 @@ def attach_late_failure(report: pytest.TestReport, item: SurfaceItem, message: s
     vars(report).setdefault(ATTACHMENT, {"path": str(item.manifest), "manifest": {}, "row": row})
 
 
-def _add_source_failure(item: ManifestItem) -> None:
+def _add_source_failure(item: LockFileItem) -> None:
     categories = {**item.row.get("categories", {}), "source-failed": 1}
     item.row |= {"outcome": "fault", "categories": categories}
 
 
-def _update_row(item: ManifestItem, report: pytest.TestReport) -> None:
+def _update_row(item: LockFileItem, report: pytest.TestReport) -> None:
     if report.when == "setup":
         item.row = {"outcome": "skipped" if report.skipped else "unfinished"}
     if report.when == "teardown" and report.failed and isinstance(item, pytest.Function):
@@ -81,7 +81,7 @@ def _update_row(item: ManifestItem, report: pytest.TestReport) -> None:
         item.row["test"] = "xfailed" if xfailed else report.outcome
 
 
-def _properties(item: ManifestItem) -> list[tuple[str, object]]:
+def _properties(item: LockFileItem) -> list[tuple[str, object]]:
     row = item.row
     if isinstance(item, UnusableFileItem):
         row = {"outcome": "error", "error": item.error.code}

@@ -13,7 +13,7 @@ import pytest
 from pytest_tool_surface.core.canonical import utf8
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.engine.results import Decision, Result
-from pytest_tool_surface.plugin.guard import gc_paused, sanitized
+from pytest_tool_surface.plugin.boundary import gc_paused, sanitized
 from pytest_tool_surface.plugin.items import assessor_of
 from pytest_tool_surface.plugin.reporter import ATTACHMENT, REPORTER
 from pytest_tool_surface.plugin.run import Run

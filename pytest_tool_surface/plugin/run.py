@@ -9,7 +9,7 @@ from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.results import Capture, Decision, Result
 from pytest_tool_surface.engine.session import Session, SessionOptions
-from pytest_tool_surface.plugin.guard import sanitized
+from pytest_tool_surface.plugin.boundary import sanitized
 from pytest_tool_surface.plugin.reporter import SCRATCH
 from pytest_tool_surface.system.agent_run import is_for_agent
 from pytest_tool_surface.system.progress import Progress
@@ -19,7 +19,7 @@ class Run:
     def __init__(self, config: pytest.Config, options: SessionOptions) -> None:
         self.options = options
         self.for_agent = is_for_agent()
-        self.sessions: dict[Path, Session] = {}  # By the manifest's path.
+        self.sessions: dict[Path, Session] = {}  # By the lock file's path.
         # pytest ends by searching all objects for cycles, which is slow while these are held.
         config.add_cleanup(self.sessions.clear)
         self.unusable: dict[Path, SurfaceError] = {}

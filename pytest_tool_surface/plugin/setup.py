@@ -9,7 +9,7 @@ import pytest
 
 from pytest_tool_surface.engine.session import SessionOptions
 from pytest_tool_surface.plugin.approval import Approvals, read_selection
-from pytest_tool_surface.plugin.items import ManifestItem, SurfaceItem
+from pytest_tool_surface.plugin.items import LockFileItem, SurfaceItem
 from pytest_tool_surface.plugin.reports import Reports
 from pytest_tool_surface.plugin.run import RUN, Run
 
@@ -53,8 +53,8 @@ class Ordering:
         result = yield
         # This runs after other plugins have reordered the items. An ordinary test can change a
         # shared fixture, and a subset is approved after the surface that it is a subset of.
-        surfaces = [item for item in items if isinstance(item, ManifestItem)]
-        others = [item for item in items if not isinstance(item, ManifestItem)]
+        surfaces = [item for item in items if isinstance(item, LockFileItem)]
+        others = [item for item in items if not isinstance(item, LockFileItem)]
         paths = dict.fromkeys(item.manifest for item in surfaces)
         position = {path: index for index, path in enumerate(paths)}
         surfaces.sort(key=lambda item: (position[item.manifest], _depth(item)))
@@ -63,7 +63,7 @@ class Ordering:
         return result
 
 
-def _move_database_flushes(items: list[pytest.Item], surfaces: list[ManifestItem]) -> None:
+def _move_database_flushes(items: list[pytest.Item], surfaces: list[LockFileItem]) -> None:
     """pytest-django's transactional fixtures empty the database that ordinary tests rely on."""
     flushing = {
         item
@@ -82,13 +82,13 @@ def _distinct(items: list[pytest.Item]) -> list[pytest.Item]:
     unique: dict[object, pytest.Item] = {}
     for index, item in enumerate(items):
         key: object = index
-        if isinstance(item, ManifestItem):
+        if isinstance(item, LockFileItem):
             key = (real(item.manifest.parent), item.manifest.name, item.name)
         unique.setdefault(key, item)
     return list(unique.values())
 
 
-def _depth(item: ManifestItem) -> int:
+def _depth(item: LockFileItem) -> int:
     return (
         len(item.engine.surfaces.plan.superset_chain(item.name))
         if isinstance(item, SurfaceItem)

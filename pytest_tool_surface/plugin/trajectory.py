@@ -9,7 +9,7 @@ import pytest
 
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.monitor.trajectory import judge, read_trajectory
-from pytest_tool_surface.plugin.guard import message_only, sanitized
+from pytest_tool_surface.plugin.boundary import message_only, sanitized
 
 
 class TrajectoryFile(pytest.File):

@@ -114,7 +114,7 @@ class Card:
 
 
 @dataclass(repr=False, eq=False)
-class Entry:
+class ReviewEntry:
     """It shows or links every reason of the tools in `home_of`.
 
     It has several cards if one tool changed in different ways in different surfaces or lists.
@@ -132,11 +132,11 @@ def card_of(change: Change, surfaces: Sequence[SurfaceReview] = ()) -> Card:
     return Card((change,), surfaces, points_of(change))
 
 
-def entries_of(changes: Iterable[tuple[Change, Sequence[SurfaceReview]]]) -> list[Entry]:
+def entries_of(changes: Iterable[tuple[Change, Sequence[SurfaceReview]]]) -> list[ReviewEntry]:
     """The worst comes first."""
     surfaces = dict(changes)
     cards = {change: card_of(change, found) for change, found in surfaces.items()}
-    shared = {card: Entry([card]) for card in _take_shared(cards, surfaces)}
+    shared = {card: ReviewEntry([card]) for card in _take_shared(cards, surfaces)}
     by_tool = defaultdict[Hashable, list[Card]](list)
     for change, card in cards.items():
         by_tool[change.tool or change].append(card)
@@ -144,7 +144,9 @@ def entries_of(changes: Iterable[tuple[Change, Sequence[SurfaceReview]]]) -> lis
     for own in by_tool.values():
         links = frozenset(link for card in own for link in card.links)
         if any(card.points for card in own) or not links:
-            entries.append(Entry(sorted(own, key=lambda c: IMPACTS.index(c.impact)), own[0].tools))
+            entries.append(
+                ReviewEntry(sorted(own, key=lambda c: IMPACTS.index(c.impact)), own[0].tools)
+            )
         else:
             only_shared[links] += own
     for links, group in only_shared.items():
@@ -153,7 +155,7 @@ def entries_of(changes: Iterable[tuple[Change, Sequence[SurfaceReview]]]) -> lis
         if len(links) == 1:
             shared[card.links[0]].home_of += card.tools
         else:
-            entries.append(Entry([card], card.tools))
+            entries.append(ReviewEntry([card], card.tools))
     entries.sort(key=lambda e: (IMPACTS.index(e.impact), _KINDS.index(e.cards[0].kind)))
     _number_links([card for entry in entries for card in entry.cards])
     return entries

@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.core.pointers import Path
 from pytest_tool_surface.core.surface import facets
-from pytest_tool_surface.core.surface.facets import Path
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.review.words import Segment, spell_blanks, word_diff
 

@@ -84,7 +84,7 @@ class SurfaceReview:
 @dataclass(frozen=True, repr=False)
 class Review:
     surfaces: Sequence[SurfaceReview]
-    unusable: Mapping[str, str] = field(default_factory=dict)  # The error of each such manifest.
+    unusable: Mapping[str, str] = field(default_factory=dict)  # The error of each such lock file.
     compared: str = ""  # The revisions or the sources, as typed, if this is a review of two.
     sides: tuple[str, str] = ("the lock files", "what the sources show now")
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review import matrix, summary
-from pytest_tool_surface.review.cards import Card, Entry, entries_of
+from pytest_tool_surface.review.cards import Card, ReviewEntry, entries_of
 from pytest_tool_surface.review.markup import code, edit_list, sentence, text
 from pytest_tool_surface.review.model import Note, Review, SurfaceReview, impacts_of
 from pytest_tool_surface.review.points import Point
@@ -137,7 +137,7 @@ class _Page:
             body += f'<p class="links">It also {", and ".join(links)}.</p>' if links else ""
             yield f'<article id="{self._problem_ids[problem]}" class="problems">{body}</article>'
 
-    def _entry(self, entry: Entry) -> str:
+    def _entry(self, entry: ReviewEntry) -> str:
         cards = "".join(self._card(card, entry.impact) for card in entry.cards)
         return f'<article id="{self._ids[entry]}" class="{entry.impact}">{cards}</article>'
 

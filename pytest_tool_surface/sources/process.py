@@ -10,6 +10,9 @@ from pathlib import Path
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.system.process import OutputTail, Process, captured_process, shell_line
 
+# Set to 1, it tells `tool-surface guard` to withhold nothing, or the guard would hide all drift.
+OBSERVING = "TOOL_SURFACE_OBSERVING"
+
 
 class Output(OutputTail):
     """The end of a source's output, which only `--surface-explain` may show."""

@@ -43,6 +43,11 @@ def read_file(path: Path, what: str, *, kind: str = "FILE", follow: bool = True)
     raise InvalidInputError(code, f"{what} {problem}")
 
 
+def read_if_present(path: Path, what: str, *, kind: str = "FILE") -> bytes | None:
+    """A link to nothing is present, so it is an error."""
+    return read_file(path, what, kind=kind) if os.path.lexists(path) else None
+
+
 @contextmanager
 def writing(what: str) -> Iterator[None]:
     """Turn a full disk or a read-only folder into `WRITE_FAILED`."""

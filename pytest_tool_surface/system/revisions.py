@@ -10,7 +10,7 @@ from typing import Protocol
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.system import git
-from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.files import read_if_present
 from pytest_tool_surface.system.process import Process
 
 _HERE = "--work-tree=."  # The repository of a removed submodule names a folder that is gone.
@@ -159,8 +159,7 @@ class WorkTree:
         self.names.update(_listed(git.ls_files(root, "--others", "--exclude-standard")))
 
     def read(self, name: str, what: str) -> bytes | None:
-        path = self._root / name
-        return read_file(path, what) if os.path.lexists(path) else None
+        return read_if_present(self._root / name, what)
 
 
 class _Commit:

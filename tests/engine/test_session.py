@@ -107,7 +107,7 @@ def test_the_tables_agree_with_the_schemas():
     includes = {name for each in SOURCE_TYPES.values() for name in each.includes}
     assert includes == set(plan["source"]["properties"]["include"]["items"]["enum"])
     for category in plan["normalize"]["properties"]["ignore"]["items"]["enum"]:
-        assert category in categories.TOOL and not list(
+        assert category in categories.ABOUT_TOOLS and not list(
             problems({"ignore": [category]}, "manifest", "normalize")
         )
 

@@ -122,7 +122,7 @@ def test_of_two_approvals_at_once_one_is_told_to_try_again(project):
     }
     outputs = {name: child.communicate(timeout=60)[0] for name, child in runs.items()}
     (loser,) = (name for name, child in runs.items() if child.returncode)
-    assert "the manifest changed during the run; approve again" in outputs[loser]
+    assert "the lock file changed during the run; approve again" in outputs[loser]
     (project.path / "conftest.py").unlink()
     project.run()
     assert list(project.failures()) == [loser]

@@ -84,7 +84,6 @@ def _names(*groups: str) -> tuple[str, ...]:
 
 
 ALL = tuple(row.name for row in TABLE)
-TOOL = _names("tool")
 SURFACE = _names("surface")
 EVIDENCE = _names("evidence")
 FAULTS = _names("fault")

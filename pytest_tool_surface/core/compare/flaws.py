@@ -7,8 +7,8 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
+from pytest_tool_surface.core.pointers import Path, follow_reference
 from pytest_tool_surface.core.surface.observation import Tool
 
 # A host puts the user's name for the server before a tool's, and we cannot know that name.
@@ -44,8 +44,6 @@ _KEPT_BY_CODEX = {
 }
 # Codex infers a type from any of these.
 _TYPED = {*_KEPT_BY_CODEX, *_BOUNDS, "format", "prefixItems"} - {"description", "minItems"}
-
-Path = tuple[str | int, ...]
 
 
 class Flaw(NamedTuple):
@@ -232,15 +230,7 @@ def _subschemas(root: dict[str, Any], start: Path) -> Iterator[tuple[Path, dict[
 
 def _is_dangling(root: Any, reference: Any) -> bool:
     """Only a pointer into the same schema is followed."""
-    if not (isinstance(reference, str) and reference.startswith("#/")):
-        return False
-    for step in unquote(reference).split("/")[1:]:
-        members = {str(n): item for n, item in enumerate(root)} if type(root) is list else root
-        key = step.replace("~1", "/").replace("~0", "~")
-        if type(members) is not dict or key not in members:
-            return True
-        root = members[key]
-    return False
+    return str(reference).startswith("#/") and follow_reference(root, reference) is None
 
 
 def _size_in_codex(root: dict[str, Any]) -> int:

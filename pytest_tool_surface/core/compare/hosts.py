@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.compare import flaws
 from pytest_tool_surface.core.compare.flaws import Flaw
+from pytest_tool_surface.core.pointers import Path
 from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Tool
 
@@ -243,7 +244,7 @@ class NewHarms:
         self._old, self._hosts = old, _audience(new, old)
         self._old_names = {entry.name for entry in old.tools}
 
-    def of(self, tool: Tool) -> Iterator[tuple[str, flaws.Path]]:
+    def of(self, tool: Tool) -> Iterator[tuple[str, Path]]:
         """A new tool is not blamed for a cause that any old tool had."""
         name = tool["name"] if tool["name"] in self._old_names else None
         for flaw in find_flaws([[tool]], None, self._hosts):

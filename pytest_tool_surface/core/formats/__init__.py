@@ -1,1 +1,1 @@
-"""Reading and writing the text of manifests, plans and reports."""
+"""Reading and writing the text of lock files, plans and reports."""

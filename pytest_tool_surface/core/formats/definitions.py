@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.validation import problems
+from pytest_tool_surface.core.pointers import follow_pointer, pointer
 from pytest_tool_surface.core.surface import facets
 from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.model import (
@@ -60,7 +61,7 @@ class DefinitionWriter:
         is_new = shared not in self._keys
         key = self._key(shared, entry.label, surface_id, entry.definition)
         if is_new and (orders := facets.normalize_required(entry.definition)[1]):
-            self._orders[key] = {_pointer(path): names for path, names in orders.items()}
+            self._orders[key] = {pointer(path): names for path, names in orders.items()}
         return key
 
     def _key(self, identity: Hashable, name: str, surface_id: str, value: Any) -> str:
@@ -99,8 +100,8 @@ class DefinitionReader:
 
     def _tool(self, key: str, where: str) -> Entry:
         definition = self._value(key, "tool", where)
-        for pointer, names in self._orders.get(key, {}).items():
-            _restore_order(definition, pointer, names)
+        for place, names in self._orders.get(key, {}).items():
+            _restore_order(definition, place, names)
         self._entries[key] = Entry(self._digests, definition)
         return self._entries[key]
 
@@ -113,23 +114,16 @@ class DefinitionReader:
         return self._values[key]
 
 
-def _restore_order(definition: Tool, pointer: str, names: list[str]) -> None:
+def _restore_order(definition: Tool, place: str, names: list[str]) -> None:
     """A merge may leave a parameter unlisted. It goes last, and a check notices a wrong order."""
-    schema: Any = definition
-    for step in pointer.split("/")[1:]:
-        if type(schema) is list:
-            schema = {str(index): item for index, item in enumerate(schema)}
-        schema = (
-            schema.get(step.replace("~1", "/").replace("~0", "~")) if type(schema) is dict else None
-        )
+    try:
+        schema = follow_pointer(definition, place)[1]
+    except LookupError:
+        return
     properties = schema.get("properties") if type(schema) is dict else None
     if type(properties) is dict and list(properties) != names:
         order = [*(name for name in names if name in properties), *sorted(properties)]
         schema["properties"] = {name: properties[name] for name in order}
-
-
-def _pointer(path: facets.Path) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
 def _as_json(value: Any) -> Any:

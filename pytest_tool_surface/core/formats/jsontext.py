@@ -55,7 +55,7 @@ def decode(data: bytes, code: str, what: str) -> str:
 def parse_json(data: bytes | str, code: str, what: str) -> Any:
     """The value in `data`, with every whole number below 1e21 as an `int`.
 
-    Raises `InvalidInputError` with `code`, in a sentence about `what` ("the manifest").
+    Raises `InvalidInputError` with `code`, in a sentence about `what` ("the lock file").
     """
     for value in _parse_usual(data):
         return value

@@ -34,7 +34,7 @@ _LONGEST_V1_NAME = 256  # UTF-16 units.
 
 def read_lock_file(data: bytes | str, *, strict: bool = False) -> LockFile:
     """Raises `InvalidInputError`; for one surface's unusable observation, only if `strict`."""
-    return read_document(parse_json(data, _INVALID, "the manifest"), strict=strict)
+    return read_document(parse_json(data, _INVALID, "the lock file"), strict=strict)
 
 
 def read_document(document: Any, *, strict: bool = False) -> LockFile:
@@ -79,7 +79,7 @@ def secret_error(where: str) -> InvalidInputError:
 
 def _refuse_secrets(value: Any) -> None:
     if holds_secret(value):
-        raise secret_error("the manifest") from None
+        raise secret_error("the lock file") from None
 
 
 def _read_v1(document: dict[str, Any], strict: bool) -> LockFile:
@@ -322,13 +322,13 @@ def _check_distinct(values: Sequence[object], key: str, where: str) -> None:
 
 def _check(value: Any, definition: str, where: str, code: str) -> None:
     for problem in problems(value, "manifest", definition, where):
-        raise InvalidInputError(code, f"in the manifest, {problem.message}")
+        raise InvalidInputError(code, f"in the lock file, {problem.message}")
 
 
 def _time(text: Any, where: str) -> int:
     instant = parse_time(text)
     if instant is None:
-        raise InvalidInputError("INVALID_TIME", f"in the manifest, {where} must be {TIME_FORM}")
+        raise InvalidInputError("INVALID_TIME", f"in the lock file, {where} must be {TIME_FORM}")
     return instant
 
 

@@ -20,6 +20,7 @@ _NON_TEXT_KEYS = (
     "sortLists",
     "allowPresets",
     "timeout",
+    "maxBytes",
     "stopAfter",
     "waitForChanges",
 )

@@ -104,7 +104,7 @@ def manifest_entry(
     plan_hash: str | None = None,
     approving: bool = False,
 ) -> Report:
-    """One manifest in a run's report: the surfaces that were checked, and those that were not."""
+    """One lock file in a run's report: the surfaces that were checked, and those that were not."""
     unchecked = sorted(set(surface_ids) - {row["surfaceId"] for row in rows})
     outcomes = [row["outcome"] for row in rows] + (["incomplete"] if unchecked or error else [])
     outcomes += ["approved"] if approving else []  # Such a run proves nothing, whatever it found.

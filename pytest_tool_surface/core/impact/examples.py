@@ -12,7 +12,7 @@ from pytest_tool_surface.core.impact.alternatives import Shapes
 from pytest_tool_surface.core.impact.budget import Reserve, Undecidable
 from pytest_tool_surface.core.impact.gaps import Gap, Step
 from pytest_tool_surface.core.impact.model import Arguments, Path
-from pytest_tool_surface.core.impact.nodes import TYPES, Document, value_key
+from pytest_tool_surface.core.impact.nodes import TYPES, SchemaDocument, value_key
 from pytest_tool_surface.core.impact.shapes import Nodes, Shape, type_of
 from pytest_tool_surface.core.impact.validation import Validator
 
@@ -31,7 +31,9 @@ _FORMATS = {
 }
 
 
-def find_example(old: Document, new: Document, gap: Gap, reserve: Reserve) -> Arguments | None:
+def find_example(
+    old: SchemaDocument, new: SchemaDocument, gap: Gap, reserve: Reserve
+) -> Arguments | None:
     """Arguments that the old schema accepts, and that the new one rejects because of the gap."""
     with suppress(Undecidable, RecursionError), reserve.budget(_OWN_STEPS) as budget:
         budget.spend(old.size + new.size)

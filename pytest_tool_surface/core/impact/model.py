@@ -88,22 +88,22 @@ def same_value(old: Any, new: Any) -> bool:
     return bool(old == new) and (type(old) is str or canonical(old) == canonical(new))
 
 
-class Text(NamedTuple):
+class PlacedText(NamedTuple):
     at: Path  # For a key, the path of its value.
     value: str
     is_key: bool
 
 
-def texts(value: Any) -> Iterator[Text]:
+def texts(value: Any) -> Iterator[PlacedText]:
     """Every key and every string in a JSON value."""
     pending: list[tuple[Path, Any]] = [((), value)]
     for at, item in pending:
         if isinstance(item, str):
-            yield Text(at, item, False)
+            yield PlacedText(at, item, False)
         elif isinstance(item, dict):
             for key, member in item.items():
                 path = (*at, key)
-                yield Text(path, key, True)
+                yield PlacedText(path, key, True)
                 pending.append((path, member))
         elif isinstance(item, list):
             pending += [((*at, index), member) for index, member in enumerate(item)]

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import unquote
 
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.impact import keywords
 from pytest_tool_surface.core.impact.budget import Undecidable
-from pytest_tool_surface.core.impact.model import MISSING, Path, value_at
+from pytest_tool_surface.core.impact.model import Path, value_at
+from pytest_tool_surface.core.pointers import follow_reference
 
 # "fraction" is a number that is not an integer, so that no two types overlap.
 TYPES = ("string", "integer", "fraction", "boolean", "array", "object", "null")
@@ -78,20 +78,7 @@ def _branches(node: Node) -> Iterator[Node]:
             yield from held.values() if isinstance(held, dict) else held
 
 
-def follow(schema: Any, uri: str) -> Path | None:
-    """The path that a reference such as `#/$defs/Point` leads to, if there is anything there."""
-    if uri != "#" and not uri.startswith("#/"):
-        return None
-    path: Path = ()
-    for part in unquote(uri).split("/")[1:]:
-        name = part.replace("~1", "/").replace("~0", "~")
-        is_index = isinstance(schema, list) and name.isdecimal() and len(name) < 10
-        path += (int(name) if is_index else name,)
-        schema = value_at(schema, path[-1:])
-    return None if schema is MISSING else path
-
-
-class Document:
+class SchemaDocument:
     """A whole schema. Only references into the schema itself are followed."""
 
     def __init__(self, schema: Any, field: str) -> None:
@@ -226,8 +213,8 @@ class Document:
         base, _, pointer = uri.partition("#")
         if (base and "$id" in self.schema) or (not base and pointer[:1] not in ("", "/")):
             raise Undecidable("it has a `$ref` to an `$id` or an `$anchor`")
-        path = follow(self.schema, uri or "#")
-        if path is None or not _is_schema(value_at(self.schema, path)):
+        path, target = follow_reference(self.schema, uri or "#") or ((), None)
+        if not _is_schema(target):
             return None
         if path not in self._references:
             self._references[path] = Reference()

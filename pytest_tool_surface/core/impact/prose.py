@@ -13,16 +13,16 @@ from pytest_tool_surface.core.impact import keywords
 from pytest_tool_surface.core.impact.model import (
     MISSING,
     Path,
+    PlacedText,
     Reason,
-    Text,
     place,
     shorten,
     subject,
     texts,
     value_at,
 )
-from pytest_tool_surface.core.impact.nodes import follow
 from pytest_tool_surface.core.impact.places import Place
+from pytest_tool_surface.core.pointers import follow_reference
 
 _IDENTIFIER = re.compile(r"[$@]?[\w.:+-]*(/[\w.+-]+)?|[^A-Za-z]*", re.ASCII)
 _ADDRESS = re.compile("(https?://|data:)[!-~]*")
@@ -133,7 +133,7 @@ def _name_of(root: Any, at: Path) -> str:
     return held if isinstance(held, str) else str(at[-1] if at else "")
 
 
-def _was_at(old: Any, paths: list[Path], text: Text) -> bool:
+def _was_at(old: Any, paths: list[Path], text: PlacedText) -> bool:
     for path in paths:
         if text.is_key:
             if path[-1] == text.value and value_at(old, path) is not MISSING:
@@ -149,13 +149,13 @@ def _was_at(old: Any, paths: list[Path], text: Text) -> bool:
     return False
 
 
-def _is_prose(text: Text, root: Any) -> bool:
+def _is_prose(text: PlacedText, root: Any) -> bool:
     keyword, value = None if text.is_key else text.at[-1], text.value
     if keyword in ("description", "title", "instructions"):
         return bool(value.strip())
     if keyword == "$schema":
         return keywords.draft_of({keyword: value}) is None
-    if value.startswith("#") and follow(root[text.at[0]], value) is not None:
+    if value.startswith("#") and follow_reference(root[text.at[0]], value):
         return False  # A reference is made of keys, which are judged where they stand.
     if keyword == "src" and text.at[0] == "icons":
         return not _ADDRESS.fullmatch(value)

@@ -23,7 +23,7 @@ from pytest_tool_surface.core.impact.model import (
     subject,
     value_at,
 )
-from pytest_tool_surface.core.impact.nodes import NOTHING, Document, Node, Reference
+from pytest_tool_surface.core.impact.nodes import NOTHING, Node, Reference, SchemaDocument
 from pytest_tool_surface.core.impact.notes import compare_notes
 from pytest_tool_surface.core.impact.places import Place, pair_places
 
@@ -39,7 +39,7 @@ def compare_schemas(
         return [Reason("breaking", field, "The output schema was removed.", at)], []
     reasons, places = list[Reason](), list[Place]()
     try:
-        before, after = Document(old, field), Document(new, field)
+        before, after = SchemaDocument(old, field), SchemaDocument(new, field)
         with work.impacts.budget(_STEPS_PER_KEYWORD * (before.size + after.size)) as budget:
             places = list(pair_places([before.root], [after.root], budget))
             if is_output and old is None and new is not None:
@@ -67,7 +67,7 @@ def compare_schemas(
 
 
 def _gaps(
-    old: Document, new: Document, is_output: bool, budget: Budget
+    old: SchemaDocument, new: SchemaDocument, is_output: bool, budget: Budget
 ) -> Iterator[tuple[Gap, str, str, tuple[Path, ...]]]:
     """Each gap that is worth a reason, with its impact, its sentence and its paths."""
     if old.root == new.root:
@@ -97,7 +97,9 @@ def _gaps(
                 yield gap, impact, text, (*gap.paths(), *_definitions(gap, old, new, budget))
 
 
-def _definitions(gap: Gap, old: Document, new: Document, budget: Budget) -> Iterator[Path]:
+def _definitions(
+    gap: Gap, old: SchemaDocument, new: SchemaDocument, budget: Budget
+) -> Iterator[Path]:
     """The definitions that came or went with a member, or with an alternative."""
     pending: list[Any] = list(gap.source.nodes[-1:]) if gap.kind == "alternative" else []
     for one, other in permutations((gap.source, *gap.targets[:1]), 2):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_tool_surface.core.impact.model import Reason, Text, shorten, texts
+from pytest_tool_surface.core.impact.model import PlacedText, Reason, shorten, texts
 
 _USER = r"(the |your )?(user|human)s?\b(?!'s)"
 _TELL = r"(tell|inform|notify|alert|warn)(ing)?"
@@ -52,7 +52,7 @@ def compare_steering(old: Any, new: Any) -> Iterator[Reason]:
             yield Reason("escalation", str(text.at[0]), message, (text.at,))
 
 
-def _steering(value: Any) -> Iterator[tuple[Text, str, str]]:
+def _steering(value: Any) -> Iterator[tuple[PlacedText, str, str]]:
     for text in texts(value):
         if " " not in text.value and text.value.count("_") < 2:
             continue

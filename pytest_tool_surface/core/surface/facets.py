@@ -7,9 +7,8 @@ default may have a member named `description`.
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pytest_tool_surface.core.pointers import Path
 from pytest_tool_surface.core.surface.observation import Tool
-
-Path = tuple[str | int, ...]
 
 SCHEMAS = ("inputSchema", "outputSchema")
 # Each facet's key in a lock row, and the category of a change in it.

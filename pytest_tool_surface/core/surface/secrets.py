@@ -8,7 +8,7 @@ from functools import lru_cache
 from json.encoder import encode_basestring as quote
 from typing import Any
 
-from pytest_tool_surface.core.surface.facets import Path
+from pytest_tool_surface.core.pointers import Path
 
 # What stands for the value of a credential that a program was given, and then showed.
 PASSED_CREDENTIAL = "<passed-credential>"

@@ -13,7 +13,7 @@ from pytest_tool_surface.engine.observe import run_user_code
 from pytest_tool_surface.engine.parallel import Captures, capture_together
 from pytest_tool_surface.engine.results import Capture, Result
 from pytest_tool_surface.plugin import compat
-from pytest_tool_surface.plugin.guard import sanitized
+from pytest_tool_surface.plugin.boundary import sanitized
 from pytest_tool_surface.plugin.items import SurfaceItem
 from pytest_tool_surface.plugin.live.fixture_setup import NOT_AWAITED
 from pytest_tool_surface.plugin.live.output_capture import OUTPUT

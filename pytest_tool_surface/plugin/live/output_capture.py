@@ -14,7 +14,7 @@ import pytest
 from pytest_tool_surface.core.errors import SourceError, SurfaceError
 from pytest_tool_surface.engine.observe import run_user_code, source_failure
 from pytest_tool_surface.plugin import compat
-from pytest_tool_surface.plugin.guard import sanitized
+from pytest_tool_surface.plugin.boundary import sanitized
 from pytest_tool_surface.plugin.items import SurfaceItem
 from pytest_tool_surface.plugin.live.sink import Sink, restoring_descriptors
 from pytest_tool_surface.plugin.reporter import REPORTER

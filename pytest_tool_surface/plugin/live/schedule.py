@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_tool_surface.plugin.items import ManifestItem
+from pytest_tool_surface.plugin.items import LockFileItem
 from pytest_tool_surface.plugin.live.child_process import capture_in_children
 from pytest_tool_surface.plugin.live.item import LiveItem
 
@@ -21,7 +21,7 @@ class Schedule:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """An application may cache the stand-in's URL and key, which would break other tests."""
-        if not all(isinstance(item, ManifestItem) for item in session.items):
+        if not all(isinstance(item, LockFileItem) for item in session.items):
             for item in session.items:
                 if isinstance(item, LiveItem) and item.uses_stand_in:
                     item.only_in_child = True
@@ -45,7 +45,7 @@ class Schedule:
 
     def _before_workers_item(self, item: pytest.Item) -> None:
         """An xdist worker does not know which items it will get, or in which order."""
-        self._ordinary_test_ran |= not isinstance(item, ManifestItem)
+        self._ordinary_test_ran |= not isinstance(item, LockFileItem)
         if not isinstance(item, LiveItem) or item.source.type.runs_program or item.child_captures:
             return
         if self._ordinary_test_ran or item.only_in_child:  # That test may have changed a fixture.

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pytest_tool_surface.core.pointers import follow_reference
+
 _FORMATS = {
     "date": "2000-01-01",
     "date-time": "2000-01-01T00:00:00Z",
@@ -107,12 +109,8 @@ def _alternatives(schema: dict[str, Any]) -> list[Any]:
 
 def _referenced_schema(schema: Mapping[str, Any], root: Any) -> Any:
     """What a schema's local `$ref` points at, or None."""
-    reference = schema.get("$ref")
-    if not isinstance(reference, str) or not reference.startswith("#"):
-        return None
-    for key in reference.split("/")[1:]:
-        root = root.get(key) if isinstance(root, dict) else None
-    return root
+    found = follow_reference(root, schema.get("$ref"))
+    return found[1] if found else None
 
 
 def _type(schema: dict[str, Any]) -> str:

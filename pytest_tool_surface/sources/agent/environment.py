@@ -13,6 +13,7 @@ from pytest_tool_surface.sources.environment import (
     is_named_credential,
     source_environment,
 )
+from pytest_tool_surface.sources.process import OBSERVING
 
 # Stands for the stand-in's URL in a plan's arguments and variables, since the port varies.
 URL_MARK = "{standIn}"
@@ -113,7 +114,7 @@ def agent_environment(
         },
         **{name: str(scratch / name.lower()) for name in _LOGINS},
         **NO_SIDE_TRAFFIC,
-        "TOOL_SURFACE_OBSERVING": "1",  # Or a guard before one of its servers would hide drift.
+        OBSERVING: "1",
         "PYTHONUNBUFFERED": "1",  # Otherwise a program that is killed loses its last output.
         **named,
     }

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from pytest_tool_surface.core.surface.observation import Dimensions
+from pytest_tool_surface.core.surface.observation import RUN_CODE, Dimensions
 
 _UNSPECIFIED = "unspecified"
 _PLAIN = re.compile(r"[a-z0-9](?:[a-z0-9_]|-(?!-)){0,47}")
@@ -18,6 +18,13 @@ def name_dimensions(
         _UNSPECIFIED if permission is None else _as_id(permission),
         presentation,
     )
+
+
+def presentation_of(names: set[str]) -> str:
+    """The log does not say; these are the harness's own words for what the tools show."""
+    if RUN_CODE not in names:
+        return "native"
+    return "ptc" if len(names) == 1 else "both"
 
 
 def _as_id(name: str) -> str:

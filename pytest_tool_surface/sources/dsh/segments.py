@@ -11,7 +11,7 @@ from copy import copy
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.surface.observation import RUN_CODE, Observation, Tool
 from pytest_tool_surface.core.surface.union import ToolUnion
-from pytest_tool_surface.sources.dsh.names import name_dimensions
+from pytest_tool_surface.sources.dsh.names import name_dimensions, presentation_of
 from pytest_tool_surface.sources.dsh.requests import Request
 from pytest_tool_surface.sources.saved.declarations import Declarations
 from pytest_tool_surface.sources.saved.shapes import invalid
@@ -53,7 +53,7 @@ class _Segment:
         if request.tools is last.tools:
             return True
         held, shown = _names(self._union.tools), _names(request.tools)
-        return shown <= held or held <= shown or _presentation(shown) == _presentation(held)
+        return shown <= held or held <= shown or presentation_of(shown) == presentation_of(held)
 
     def is_redefined_by(self, request: Request) -> bool:
         if self._repeats(request):
@@ -80,7 +80,7 @@ class _Segment:
 
     def observation(self, is_subagent: bool) -> Observation:
         last, tools = self._last, self._union.tools
-        presentation = _presentation(_names(tools))
+        presentation = presentation_of(_names(tools))
         _, instructions, unstable = self._extent()
         lasting = self.first_names | _names(self._current.tools)
         return Observation(
@@ -119,13 +119,6 @@ def _is_reset(request: Request, before: Request) -> bool:
         return False
     new_lines = set(request.prompt.splitlines()) - set(before.prompt.splitlines())
     return bool(new_lines) or not request.tools
-
-
-def _presentation(names: set[str]) -> str:
-    """The log does not say; these are the harness's own words for what the tools show."""
-    if RUN_CODE not in names:
-        return "native"
-    return "ptc" if len(names) == 1 else "both"
 
 
 def _holds_in_order(whole: list[Tool], part: list[Tool]) -> bool:

@@ -18,10 +18,7 @@ from pytest_tool_surface.sources.mcp.eras import list_eras
 from pytest_tool_surface.sources.mcp.hosts import HostSource
 from pytest_tool_surface.sources.mcp.inbox import Deadline
 from pytest_tool_surface.sources.mcp.listing import Listing, ListingOptions
-from pytest_tool_surface.sources.process import Output
-
-# It tells `tool-surface guard` to withhold nothing, or the guard would hide all drift.
-_OBSERVING = {"TOOL_SURFACE_OBSERVING": "1"}
+from pytest_tool_surface.sources.process import OBSERVING, Output
 
 
 def observe(source: Source, context: Context) -> list[Observation]:
@@ -44,7 +41,7 @@ def observe(source: Source, context: Context) -> list[Observation]:
             listing = remote.observe(target, options.get("headers", {}), wanted, deadline, output)
         else:
             cwd = context.locate(options.get("cwd", "."))
-            listing = stdio.observe(target, cwd, env | _OBSERVING, wanted, deadline, output)
+            listing = stdio.observe(target, cwd, env | {OBSERVING: "1"}, wanted, deadline, output)
         return (
             listing._replace(observation=host.filter_tools(listing.observation))
             if host

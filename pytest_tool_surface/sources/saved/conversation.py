@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.sources.saved.places import is_content
-from pytest_tool_surface.sources.saved.restrictions import EVERY_TOOL, Change, reference_to
+from pytest_tool_surface.sources.saved.restrictions import EVERY_TOOL, TurnChange, reference_to
 from pytest_tool_surface.sources.saved.shapes import invalid, objects, read_tools, within
 
 
@@ -14,7 +14,7 @@ class Conversation:
 
     def __init__(self, parts: list[dict[str, Any]]) -> None:
         self.lists: list[list[Tool]] = []  # Each group of definitions.
-        self.changes: list[Change] = []
+        self.changes: list[TurnChange] = []
         self.read: list[Any] = []  # The values that these came from.
         for part in parts:
             for key in ("input", "messages"):
@@ -33,7 +33,7 @@ class Conversation:
         elif kind == "tool_addition":
             self._offer(tools := entry.get("tool"), where)
         elif kind == "tool_removal":
-            self.changes.append(Change(reference_to(entry.get("tool")), removes=True))
+            self.changes.append(TurnChange(reference_to(entry.get("tool")), removes=True))
         elif tools is not None:  # `additional_tools`, `tool_search_output`, Kimi's system message.
             self._define(tools)
         elif "tool" in str(kind) and kind != "additional_tools" and not is_content(entry):
@@ -47,7 +47,7 @@ class Conversation:
         if not is_known or not all(isinstance(entries, list) for entries in given.values()):
             raise _unknown_change(where)
         removed = [EVERY_TOOL] if "replace" in given else given.get("remove", [])
-        self.changes += (Change(reference_to(entry), removes=True) for entry in removed)
+        self.changes += (TurnChange(reference_to(entry), removes=True) for entry in removed)
         for entry in [*given.get("replace", []), *given.get("add", [])]:
             self._offer(entry, where)
 
@@ -57,13 +57,13 @@ class Conversation:
         if entry.get("definition") is not None:
             self._define([entry["definition"]])
         elif "reference" in entry or str(entry.get("type")).endswith("_reference"):
-            self.changes.append(Change(reference_to(entry.get("reference", entry))))
+            self.changes.append(TurnChange(reference_to(entry.get("reference", entry))))
         else:
             raise _unknown_change(where)
 
     def _define(self, entries: Any) -> None:
         self.lists.append(tools := read_tools(entries))
-        self.changes += (Change(tool["name"]) for tool in tools)
+        self.changes += (TurnChange(tool["name"]) for tool in tools)
 
 
 def _entries(item: dict[str, Any]) -> Iterator[dict[str, Any]]:

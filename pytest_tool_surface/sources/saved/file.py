@@ -12,13 +12,12 @@ from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import decode, parse_json
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.pointers import follow_pointer, pointer
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.saved.layouts import is_lock_file, json_values, not_an_observation
 from pytest_tool_surface.sources.saved.places import (
     definitions_in,
-    follow_pointer,
-    pointer,
     public_pointer,
 )
 from pytest_tool_surface.sources.saved.reader import (
@@ -135,7 +134,8 @@ def _is_approved_text(path: Path) -> bool:
     The lock file must have a surface of that id, because `server@1.2.tools.json` is also a natural
     name for an export of the tools that `server.surface.json` locks.
     """
-    if not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
+    may_have_name = path.name.endswith(".tools.json") or os.path.islink(path)  # noqa: PTH114
+    if not (may_have_name and os.path.isfile(path)):  # noqa: PTH113 (Path's can raise)
         return False
     path = path.resolve()
     name = _APPROVED_TEXT.fullmatch(path.name)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
+from pytest_tool_surface.core.pointers import pointer
+
 Place = tuple[str | int, ...]
 
 LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations")
@@ -106,10 +108,6 @@ def _is_collection(value: list[Any] | dict[str, Any], place: Place) -> bool:
     return len(value) > 1 and all(map(_is_definition, members))
 
 
-def pointer(place: Place) -> str:
-    return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in place)
-
-
 def public_pointer(value: Any, place: Place) -> str:
     """A pointer for a message. A key that we do not know is given by its position."""
     keys = []
@@ -118,18 +116,3 @@ def public_pointer(value: Any, place: Place) -> str:
         keys.append(key if is_public else f"<key {list(value).index(key) + 1}>")
         value = value[key]
     return pointer(tuple(keys))
-
-
-def follow_pointer(value: Any, text: str) -> tuple[Place, Any]:
-    """Raises `LookupError` with the number of the step that leads nowhere."""
-    place: list[str | int] = []
-    for number, step in enumerate(text.split("/")[1:], 1):
-        key = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(value, dict) and key in value:
-            place.append(key)
-        elif isinstance(value, list) and key in map(str, range(len(value))):
-            place.append(int(key))
-        else:
-            raise LookupError(number)
-        value = value[place[-1]]
-    return tuple(place), value

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.core.pointers import pointer
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.core.surface.union import ToolUnion
 from pytest_tool_surface.sources.saved.conversation import Conversation
@@ -13,7 +14,6 @@ from pytest_tool_surface.sources.saved.places import (
     NOT_DEFINITIONS,
     Place,
     definitions_in,
-    pointer,
     public_pointer,
 )
 from pytest_tool_surface.sources.saved.requests import WRAPPERS

@@ -15,7 +15,7 @@ _FIELD = "requestRestrictions"
 _SERVER_KEYS = ("server_label", "server_name", "mcp_server_name")
 
 
-class Change(NamedTuple):
+class TurnChange(NamedTuple):
     """A turn of the conversation offers a tool, or takes it away."""
 
     reference: str
@@ -45,7 +45,9 @@ def reference_to(entry: Any) -> str:
     return f"<{kind}>"
 
 
-def restricted(tools: list[Tool], parts: list[dict[str, Any]], changes: list[Change]) -> list[Tool]:
+def restricted(
+    tools: list[Tool], parts: list[dict[str, Any]], changes: list[TurnChange]
+) -> list[Tool]:
     """`tools`, each with what the parts of a request and its conversation hold back of it."""
     allow_lists = [found for part in parts for found in _allow_lists(part)]
     if not (allow_lists or any(change.removes for change in changes)):
@@ -104,7 +106,7 @@ def _exclusions(tool: Tool, allow_lists: list[_AllowList], known: set[str]) -> I
             yield f"not in {key}" + (f", which also names {others}" if others else "")
 
 
-def _removals(tool: Tool, changes: list[Change]) -> Iterator[str]:
+def _removals(tool: Tool, changes: list[TurnChange]) -> Iterator[str]:
     references, server = {EVERY_TOOL, *_references(tool)}, _server_of(tool)
     is_removed, members = False, dict[str, bool]()
     for reference, removes in changes:
