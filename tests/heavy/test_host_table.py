@@ -195,7 +195,8 @@ def test_a_lock_holds_every_tool_that_a_host_is_given(host, project, tmp_path):
     """This server shows more tools to a client that declares more capabilities."""
     programs = npm_programs("@modelcontextprotocol/server-everything@2026.8.31")
     server = str(programs / "mcp-server-everything")
-    shown = shown_for(host, tmp_path, {"everything": {"command": server}})
+    patience = {"required": True, "startup_timeout_sec": 100} if host == "codex" else {}
+    shown = shown_for(host, tmp_path, {"everything": {"command": server, **patience}})
     prefix = re.compile(r"mcp__everything(?:__)?\.?")
     given = {prefix.sub("", t["name"]) for t in shown if prefix.match(t["name"])} - {""}
     project.plan({"a": {"source": {"mcp": [server]}}}, approvedText=True)
