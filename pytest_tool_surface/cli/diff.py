@@ -24,7 +24,7 @@ _FORMATS = {
 }
 _ONLY_LOCKS = (
     "This compares only what was approved. To see changes that have not been approved,\n"
-    "run pytest --surface-explain.\n"
+    "run tool-surface check --explain.\n"
 )
 
 

@@ -36,10 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         lock = GuardLock(arguments.lock, arguments.surface, say)
     except InvalidInputError as error:
+        advice = "" if arguments.lock.exists() else ". To make one, run tool-surface approve"
         raise InvalidInputError(
             error.code,
-            f"the guard did not start the server, because it has no usable lock: {error}. "
-            "To make one, run tool-surface approve",
+            f"the guard did not start the server, because it has no usable lock: {error}{advice}",
         ) from None
     # Someone who installed only this program, as uvx and pipx do, has no pytest on their PATH.
     surface = f"{arguments.lock}::{arguments.surface}"

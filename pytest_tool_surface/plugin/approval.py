@@ -71,7 +71,10 @@ class Approvals:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         for pattern in self._unmatched if self._decisions else ():
-            self._reporter.say(f"--surface-approve-tool={pattern} matches no tool that changed")
+            advice = "; give the option once for each pattern" if "," in pattern else ""
+            self._reporter.say(
+                f"--surface-approve-tool={pattern} matches no tool that changed{advice}"
+            )
         for path, decisions in self._decisions.items():
             try:
                 self._commit(session, path, decisions)

@@ -46,6 +46,10 @@ class Reporter:
     def rows(self) -> list[dict[str, Any]]:
         return [row for manifest in self._manifests.values() for row in manifest["rows"].values()]
 
+    @property
+    def has_unusable(self) -> bool:
+        return any(manifest["error"] for manifest in self._manifests.values())
+
     def add_unusable(self, manifest: Path, code: str) -> None:
         self._manifests[str(manifest)] = {"rows": {}, "surfaceIds": [], "error": code}
 

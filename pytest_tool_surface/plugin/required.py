@@ -126,10 +126,10 @@ class Required:
                 "them all; remove the skip mark",
             )
         elif not (checked or omitted.uncollected or omitted.by_addopts):
-            reporter.fail(
-                session,
-                "no surface was checked; check that a lock file is in testpaths and is selected",
-            )
+            advice = "check that a lock file is in testpaths and is selected"
+            if reporter.has_unusable:
+                advice = "correct the unusable files"
+            reporter.fail(session, f"no surface was checked; {advice}")
 
     def _preset_selection(self) -> dict[str, object]:
         """A typed -k or -m replaces the one in addopts, and a typed --deselect adds to it."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.core.impact.model import Reason
 from pytest_tool_surface.core.impact.prose import BRINGS_TEXT
 from pytest_tool_surface.review import markdown
 from pytest_tool_surface.review.model import Review
@@ -42,11 +43,19 @@ def _sentences(change: Change) -> list[tuple[str, str]]:
         return [("Added", ""), *(("Added", reason.text) for reason in warnings if reason.at)]
     if change.impact == "cosmetic":
         return [("Changed", "Only the form of the definition changed.")]
+    # Only a few sentences are printed, and a new parameter matters more than new words.
     return [
-        ("Breaking" if reason.impact == "breaking" else "Changed", reason.text)
-        for reason in reasons
+        (
+            "Breaking" if reason.impact == "breaking" else "Changed",
+            reason.text.replace(BRINGS_TEXT, "."),
+        )
+        for reason in sorted(reasons, key=_is_rewording)
         if reason.impact != "cosmetic"
     ]
+
+
+def _is_rewording(reason: Reason) -> bool:
+    return reason.impact == "wording" and not reason.text.endswith(BRINGS_TEXT)
 
 
 def _next_version(review: Review, changes: list[Change]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.diff import Diff, compare
+from pytest_tool_surface.core.compare.rules import can_write
 from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.impact.change import Change, surface_change
 from pytest_tool_surface.core.impact.policy import policy_changes, policy_settings
@@ -132,12 +133,21 @@ def _specific_problems(result: Result, surface: Surface, seen: Observation) -> I
     for category, name_hash, rule in sorted(faults, key=repr):
         if name_hash and category in ("duplicate-tool", "rule-violated"):
             headline = f"breaks the rule {rule}" if rule else "is listed twice"
+            if rule == "readOnly":
+                headline += _why_it_can_write(name_hash, surface, seen)
             yield Problem(category, headline, labels.get(name_hash) or f"#{short(name_hash)}")
     if "secret-material" in result.verdict.categories:
         yield from _credentials(result.verdict.name_hashes("secret-material"), surface, seen)
     path = result.surfaces.stale_files.get(result.surface_id)
     if path and "approved-text-stale" in result.verdict.categories:
         yield stale_text(f"{path.parent.name}/{path.name}")
+
+
+def _why_it_can_write(name_hash: str, surface: Surface, seen: Observation) -> str:
+    tools = (tool for tool in seen.tools if surface.digests.name(tool["name"]) == name_hash)
+    if any(can_write(tool, ["*"]) for tool in tools):
+        return ": its annotations say that it can write, which readOnlyTools does not override"
+    return ": if it only reads, give it readOnlyHint or list it under readOnlyTools"
 
 
 def _credentials(names: Sequence[str], surface: Surface, seen: Observation) -> Iterator[Problem]:

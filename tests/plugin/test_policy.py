@@ -144,9 +144,10 @@ def test_a_skipped_tool_does_not_hold_back_a_subset(project):
     project.approve()
     project.show(part=[FIND, SEND, SEARCH], whole=[FIND, SEND, SEARCH])
     output = project.run(
-        "--surface-approve-tool=send", "--surface-approve-tool=serch*"
+        "--surface-approve-tool=send", "--surface-approve-tool=serch*,x"
     ).stdout.str()
-    assert "=serch* matches no tool" in output and "=send matches no tool" not in output
+    assert "=serch*,x matches no tool that changed; give the option once for each" in output
+    assert "=send matches no tool" not in output
     assert [row["categories"] for row in project.rows().values()] == [{"tool-added": 1}] * 2
 
 

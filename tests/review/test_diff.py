@@ -117,7 +117,7 @@ def test_no_change_says_that_only_approvals_are_compared(repository):
     repository.project.show(a=[REWORDED])
     code, output = repository.diff()
     assert code == 0 and output.startswith("No surface changed from HEAD to the work tree\n")
-    assert "run pytest --surface-explain" in output
+    assert "run tool-surface check --explain" in output
     repository.project.approve()
     assert "--surface-explain" not in repository.diff()[1]
 

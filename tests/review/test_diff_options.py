@@ -84,6 +84,17 @@ def test_the_changelog(diff):
     ]
 
 
+def test_the_changelog_names_a_new_parameter_before_new_words(diff):
+    before, after = (
+        {key: {"description": f"{verb} {key}."} for key in "abc"} for verb in ("Set", "Pick")
+    )
+    new = taking(**after, start={"description": "Where the page begins."})
+    assert (
+        "`find`: Parameter `start` was added. "
+        in diff([taking(**before)], [new], "--format=changelog")[1]
+    )
+
+
 @pytest.mark.parametrize(
     ("new", "step"),
     [

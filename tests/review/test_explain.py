@@ -156,6 +156,15 @@ def test_values_added_to_a_long_enum_are_all_that_is_printed(project, wrap):
     assert 'enum[]: {+"first", "last"+}' in text and len(text) < 600
 
 
+def test_a_breach_of_read_only_says_whether_a_declaration_would_help(project):
+    project.lock(a=[FIND])
+    project.show(a=[FIND, SEND | {"annotations": {"readOnlyHint": False}}])
+    project.plan({"a": {"rules": {"readOnly": True}, "readOnlyTools": ["send"]}})
+    text = " ".join(explain(project).split())
+    assert "find breaks the rule readOnly: if it only reads, give it readOnlyHint" in text
+    assert "send breaks the rule readOnly: its annotations say that it can write" in text
+
+
 def test_order_instructions_policy_and_faults(project):
     project.lock(
         a={"tools": [taking("ask", x={}, y={}), FIND, SEND], "instructions": "Always ask."}

@@ -306,6 +306,7 @@ def test_with_no_usable_lock_the_server_is_not_started(shop, capfd, content, pro
     assert main(shop.guarded("--warn", server=server)[len(CLI) :]) == 2
     output, errors = capfd.readouterr()
     assert output == "" and problem in errors and "did not start the server" in errors
+    assert ("tool-surface approve" in errors) == (content is None)
 
 
 def test_a_check_sees_everything_even_with_no_lock(shop):

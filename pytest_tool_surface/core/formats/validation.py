@@ -58,8 +58,9 @@ def problems(value: Any, schema: str, definition: str = "", where: str = "") -> 
         return
     from jsonschema import Draft202012Validator
 
-    for error in Draft202012Validator(_load(schema, definition)).iter_errors(value):
-        yield _describe(error, where)
+    root = _load(schema, definition)
+    for error in Draft202012Validator(root).iter_errors(value):
+        yield _describe(error, where, root.get("$defs", {}))
 
 
 def _load(schema: str, definition: str) -> dict[str, Any]:
@@ -72,7 +73,7 @@ def _fast_validator(schema: str, definition: str) -> Validator:
     return compile_validator(_load(schema, definition))
 
 
-def _describe(error: "ValidationError", where: str) -> Problem:
+def _describe(error: "ValidationError", where: str, definitions: dict[str, Any]) -> Problem:
     # Of the alternatives that failed, the user meant the one of the right type.
     for meant in error.context:
         if not any(
@@ -80,23 +81,26 @@ def _describe(error: "ValidationError", where: str) -> Problem:
             for other in error.context
             if other.schema_path[0] == meant.schema_path[0]
         ):
-            return _describe(meant, where)
+            return _describe(meant, where, definitions)
     location = tuple(error.absolute_path)
     subject = (where + _safe_path(error)).lstrip(".") or "the top level"
     schema: Any = error.schema
     instance: Any = error.instance
     rule: Any = error.validator_value
     if error.validator == "additionalProperties":
-        known = list(schema.get("properties", ()))
+        known = schema.get("properties", {})
         key = next(key for key in instance if key not in known)
-        return Problem((*location, key), f"{subject} has an unknown key; {suggest(key, known)}")
+        advice = _place_of(key, known, definitions) or suggest(key, list(known))
+        return Problem((*location, key), f"{subject} has an unknown key; {advice}")
     if error.validator == "required":
         missing = next(key for key in rule if key not in instance)
         return Problem((*location, missing), f"{subject} needs the key '{missing}'")
     if "propertyNames" in error.absolute_schema_path:
         location, subject = (*location, instance), f"each key of {subject}"
     if error.validator == "enum":
-        return Problem(location, f"{subject} is unknown; {suggest(instance, list(map(str, rule)))}")
+        # The nearest value can mean another thing, as claude-code does beside claude-desktop.
+        advice = suggest(instance, list(map(str, rule)), list_all=True)
+        return Problem(location, f"{subject} is unknown; {advice}")
     if "title" in schema:
         return Problem(location, f"{subject} must be {schema['title']}")
     if error.validator == "type":
@@ -106,7 +110,17 @@ def _describe(error: "ValidationError", where: str) -> Problem:
     return Problem(location, f"{subject} {wording.format(rule)}")
 
 
-def suggest(typed: object, known: list[str]) -> str:
+def _place_of(key: object, known: dict[str, Any], definitions: dict[str, Any]) -> str:
+    """Advice for a key that was written one level too high."""
+    for parent, child in known.items():
+        if isinstance(child, dict):
+            resolved = definitions.get(child.get("$ref", "").rpartition("/")[2], child)
+            if key in resolved.get("properties", ()):
+                return f"move {key} under {parent}"
+    return ""
+
+
+def suggest(typed: object, known: list[str], list_all: bool = False) -> str:
     import difflib
 
     by_lower = {name.lower(): name for name in known}
@@ -115,7 +129,10 @@ def suggest(typed: object, known: list[str]) -> str:
         if type(typed) is str
         else []
     )
-    return f"did you mean '{by_lower[close[0]]}'?" if close else f"use one of: {', '.join(known)}"
+    choices = f"use one of: {', '.join(known)}"
+    if not close:
+        return choices
+    return f"did you mean '{by_lower[close[0]]}'?" + (f" If not, {choices}" if list_all else "")
 
 
 def _safe_path(error: "ValidationError") -> str:

@@ -140,4 +140,4 @@ class _Run:
             return (
                 "give it a prompt as an argument, and let it take the base URL from the environment"
             )
-        return "check that it runs in the plan's folder, with nothing on stdin"
+        return "check that it runs with nothing on stdin, and that its paths fit its cwd"

@@ -131,4 +131,5 @@ async def _serve(server: Any, core: Any, streams: _Streams) -> None:
         read, write = await stack.enter_async_context(stdio)
         stack.callback(streams.close)  # Leaving `stdio_server` waits for both of its streams.
         stack.push_async_callback(write.aclose)
+        stack.push_async_callback(read.aclose)  # A lifespan that raises would leave it open.
         await core.run(read, write, core.create_initialization_options())

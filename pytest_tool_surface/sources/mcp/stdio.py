@@ -90,5 +90,5 @@ class _Pipes:
         how = "closed its stdout" if status is None else describe_exit(status)
         return SourceError(
             f"the server {how} before it had listed its tools; "
-            "check that the command, run in the plan's folder, serves MCP over stdio"
+            "check that the command serves MCP over stdio, and that its paths fit its cwd"
         )

@@ -54,7 +54,7 @@ def is_lock_file(value: Any) -> bool:
 
 def not_an_observation(what: str) -> SourceError:
     return invalid(
-        f"the source is {what}, so the approved tools would be compared with themselves; "
+        f"the source is {what}, which holds what was approved and not what is shown; "
         "point the source at the tools that your server or agent gives now"
     )
 

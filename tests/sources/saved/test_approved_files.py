@@ -42,7 +42,7 @@ def test_a_folder_or_pattern_passes_over_them(project, target):
     "target", ["agent.surface.json", "copy.json", "recording.json", "readable.json", TEXT, "."]
 )
 def test_a_source_that_names_nothing_else_fails(project, target):
-    with pytest.raises(SourceError, match="compared with themselves; point the source at"):
+    with pytest.raises(SourceError, match="not what is shown; point the source at"):
         observed(project, target)
 
 
