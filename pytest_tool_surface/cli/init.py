@@ -33,9 +33,7 @@ from pytest_tool_surface.sources.saved.file import find_files
 from pytest_tool_surface.system.files import replace_file
 from pytest_tool_surface.system.process import child_environment, shell_line
 
-_HEADER = (
-    "# Where each surface is observed. Paths start from this file, and a command from its cwd."
-)
+_HEADER = "# Where each surface is observed. Paths and each cwd are relative to this file."
 _MAX_LOG_AGE_MS = 30 * 24 * 60 * 60 * 1000
 _ENV_EXAMPLE = ["# env:", "#   LOG_LEVEL: error", "#   API_KEY: ${API_KEY}"]
 _HEADERS_EXAMPLE = ["# headers:", "#   Authorization: Bearer ${TOKEN}"]

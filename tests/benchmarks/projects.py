@@ -13,6 +13,8 @@ from pathlib import Path
 from tests.benchmarks.catalog import make_tools
 from tests.heavy.environments import CHECKOUT, uv
 
+AS_INIT_WRITES = "normalize: {dedent: true}\napprovedText: true\n"
+
 
 class Environment:
     """A virtual environment in which pytest finds its plugins by itself."""
@@ -102,10 +104,10 @@ def with_tools(root, lists):
     return folder
 
 
-def with_plan(root, lists, top="", surfaces_a_file=640):
+def with_plan(root, lists, surfaces_a_file=640):
     folder = with_tools(root, lists)
     for index in range(len(lists)):
         with (folder / f"agent{index // surfaces_a_file}.surface.yaml").open("a") as plan:
-            plan.write("" if index % surfaces_a_file else f"{top}\nsurfaces:\n")
+            plan.write("" if index % surfaces_a_file else f"{AS_INIT_WRITES}surfaces:\n")
             plan.write(f"  s{index}: {{source: {{file: tools/s{index}.json}}}}\n")
     return folder

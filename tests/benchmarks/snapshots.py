@@ -8,11 +8,19 @@ import argparse
 import shutil
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
-from tests.benchmarks.projects import Environment, fastest, ours, tool_lists, with_plan, with_tools
+from tests.benchmarks.projects import (
+    AS_INIT_WRITES,
+    Environment,
+    fastest,
+    ours,
+    tool_lists,
+    with_plan,
+    with_tools,
+)
 
-AS_INIT_WRITES = "normalize: {dedent: true}\napprovedText: true"
 SERIALIZERS = ("snapshot", "snapshot(extension_class=JSONSnapshotExtension)")
 FILE_TEST = """
 import json, pathlib, pytest
@@ -29,7 +37,7 @@ from mcp.client.stdio import stdio_client
 from syrupy.extensions.json import JSONSnapshotExtension
 
 async def listed(zone):
-    server = StdioServerParameters(command=sys.executable, args=["-m", "mcp_server_time", "--local-timezone", zone])
+    server = StdioServerParameters(command=sys.executable, args=["-m", "{module}", "--local-timezone", zone])
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
         return (await session.list_tools()).model_dump(mode="json")
@@ -37,6 +45,17 @@ async def listed(zone):
 @pytest.mark.parametrize("zone", {zones})
 def test_server(zone, snapshot):
     assert asyncio.run(listed(zone)) == snapshot(extension_class=JSONSnapshotExtension)
+"""
+# The same server, but it declares `listChanged`, so that a check waits for late tools.
+ANNOUNCING_SERVER = """
+from functools import partialmethod
+from mcp.server import NotificationOptions, Server
+from mcp_server_time import main
+
+Server.create_initialization_options = partialmethod(
+    Server.create_initialization_options, NotificationOptions(tools_changed=True)
+)
+main()
 """
 
 
@@ -51,23 +70,19 @@ def files(root, draw, rounds):
     us, peer = ours(root), Environment(root, "syrupy")
     for surfaces, tools in ((640, 20), (1, 4096), (3, 20)):
         case, lists = f"{surfaces} x {tools} tools", [draw(tools, seed) for seed in range(surfaces)]
-        plain, as_init = with_plan(root, lists), with_plan(root, lists, AS_INIT_WRITES)
+        mine = with_plan(root, lists)
         theirs = [with_tools(root, lists) for _ in SERIALIZERS]
         for folder, expected in zip(theirs, SERIALIZERS, strict=True):
             (folder / "test_snapshots.py").write_text(FILE_TEST.format(expected=expected))
-        updates = [partial(approve, us, plain), *(partial(update, peer, each) for each in theirs)]
+        updates = [partial(approve, us, mine), *(partial(update, peer, each) for each in theirs)]
         approvals = fastest(max(rounds // 2, 1) if surfaces == 640 else 1, *updates)
-        us.pytest(as_init, "--surface-approve")
-        runs = [(us, plain), (us, as_init), *((peer, each) for each in theirs)]
-        plain_time, init_time, *peer_times = fastest(
-            rounds, *(partial(e.pytest, f) for e, f in runs)
-        )
-        show(case, plain_time, *peer_times)
-        show(f"{case}, with dedent and approved text", init_time, *peer_times)
+        runs = [(us, mine), *((peer, each) for each in theirs)]
+        our_time, *peer_times = fastest(rounds, *(partial(e.pytest, f) for e, f in runs))
+        show(case, our_time, *peer_times)
         quicker = theirs[peer_times.index(min(peer_times))]
         show(
             f"{case}, no bytecode cache",
-            *fastest(rounds, partial(cold, us, plain), partial(cold, peer, quicker)),
+            *fastest(rounds, partial(cold, us, mine), partial(cold, peer, quicker)),
         )
         if surfaces == 640:
             show(f"{case}, approving", *approvals)
@@ -94,22 +109,24 @@ def servers(root, _, rounds):
         ours(root, "mcp-server-time"),
         Environment(root, "syrupy", "mcp-server-time", "pytest-xdist"),
     )
-    for count in (1, 8):
+    for module, count in product(("mcp_server_time", "announcing"), (1, 8)):
         zones = [f"Etc/GMT+{hours}" for hours in range(count)]
         mine, theirs = (Path(tempfile.mkdtemp(dir=root)) for _ in range(2))
+        for folder in (mine, theirs):
+            (folder / "announcing.py").write_text(ANNOUNCING_SERVER)
         (mine / "time.surface.yaml").write_text(
-            f"jobs: 2\nsurfaces:\n  time:\n    matrix: {{ZONE: {zones}}}\n"
-            "    source: {mcp: [python, -m, mcp_server_time, --local-timezone, '${ZONE}']}\n"
+            f"{AS_INIT_WRITES}jobs: 2\nsurfaces:\n  time:\n    matrix: {{ZONE: {zones}}}\n"
+            f"    source: {{mcp: [python, -m, {module}, --local-timezone, '${{ZONE}}']}}\n"
         )
-        (theirs / "test_servers.py").write_text(SERVER_TEST.format(zones=zones))
+        (theirs / "test_servers.py").write_text(SERVER_TEST.format(module=module, zones=zones))
         us.pytest(mine, "--surface-approve")
         peer.pytest(theirs, "--snapshot-update")
         jobs = [partial(us.pytest, mine), partial(peer.pytest, theirs, "-p", "no:xdist")]
         jobs += [partial(peer.pytest, theirs, "-n2")] * (count > 1)
         our_time, serial, *parallel = fastest(rounds if count == 1 else max(rounds // 2, 1), *jobs)
-        show(f"{count} stdio servers", our_time, serial)
+        show(f"{count} x {module}", our_time, serial)
         if parallel:
-            show(f"{count} stdio servers, syrupy with -n2", our_time, *parallel)
+            show(f"{count} x {module}, syrupy with -n2", our_time, *parallel)
 
 
 if __name__ == "__main__":

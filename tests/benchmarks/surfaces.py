@@ -86,7 +86,7 @@ def review(root, draw):
     us = ours(root)
     for count in (410, 4096):
         tools = draw(count)
-        folder = with_plan(root, [tools], "approvedText: true")
+        folder = with_plan(root, [tools])
         us.pytest(folder, "--surface-approve")
         commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm a"
         subprocess.run(commit, shell=True, cwd=folder, check=True)
@@ -96,14 +96,16 @@ def review(root, draw):
         )
         us.pytest(folder, "--surface-approve")
         passing, diff = us.pytest(folder), us.run(folder, "tool-surface", "diff", "HEAD")
+        check, listing = (us.run(folder, "tool-surface", each) for each in ("check", "list"))
         print(
-            f"{count} rewritten tools: failing {failing:.2f} s, explaining {explaining:.2f} s, diff {diff:.2f} s; passing {passing:.2f} s"
+            f"{count} rewritten tools: failing {failing:.2f} s, explaining {explaining:.2f} s, diff {diff:.2f} s; "
+            f"passing {passing:.2f} s, check {check:.2f} s, list {listing:.2f} s"
         )
 
 
 def idle(root, _):
     """Really installed, because pytest lists the files of every plugin's package as it starts."""
-    environments = ours(root), Environment(root, "jsonschema", "PyYAML", "tomlkit")
+    environments = ours(root), Environment(root, "jiter", "jsonschema", "PyYAML", "tomlkit")
     for tests in (1, 500):
         folder = Path(tempfile.mkdtemp(dir=root))
         (folder / "test_plain.py").write_text(
@@ -121,7 +123,7 @@ def growth(root, _):
     us = ours(root)
     for small, large in (((640, 20), (6400, 20)), ((1, 4096), (10, 4096))):
         folders = [
-            with_plan(root, [make_tools(tools, seed) for seed in range(surfaces)])
+            with_plan(root, [make_tools(tools, seed) for seed in range(surfaces)], small[0])
             for surfaces, tools in (small, large)
         ]
         for folder in folders:
