@@ -153,13 +153,13 @@ def conflict_error(path: Path, *, can_be_read: bool) -> InvalidInputError:
     here = Path.cwd()
     name = shell_line([str(path.relative_to(here) if path.is_relative_to(here) else path)])
     steps = [
-        f"pytest {name} --surface-explain",
-        f"pytest {name} --surface-approve",
+        f"tool-surface check --explain {name}",
+        f"tool-surface approve {name}",
         f"git add {name}",
     ]
-    advice = "Resolve them by hand, or review and approve the difference from your side:"
+    advice = "Then edit this one by hand, or review and approve the difference from your side:"
     if not can_be_read:
-        advice = "Take one side, then review and approve the difference:"
+        advice = "Then take one side of this one, and review and approve the difference:"
         steps.insert(0, f"git checkout --ours -- {name}")
     problem = f"the lock file has merge conflict markers. Resolve the other files first. {advice}"
     return InvalidInputError("INVALID_MANIFEST", "\n  ".join([problem, *steps]))

@@ -120,7 +120,7 @@ class SurfaceItem(LockFileItem):
         changes = assessor_of(self.config).changes(diff) if diff.old and diff.new else []
         if not changes or any(change.lacks_text for change in changes):
             return []
-        counts = count_impacts(change.impact for change in changes)
+        counts = count_impacts(impact for change in changes for impact in change.impacts)
         lines = ["impact: " + ", ".join(f"{impact} {count}" for impact, count in counts.items())]
         is_order = all(
             c.normalized_by == ("sortLists",) or _ORDER.issuperset(c.categories) for c in changes

@@ -8,7 +8,7 @@ from pytest_tool_surface.core.canonical import readable
 from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.review import summary
-from pytest_tool_surface.review.model import Review, SurfaceReview, impacts_of
+from pytest_tool_surface.review.model import Review, SurfaceReview
 from pytest_tool_surface.review.points import points_of
 
 _Entry = dict[str, Any]
@@ -47,7 +47,7 @@ def _entries(review: Review) -> Iterator[_Entry]:
         assessment = change.assessment
         entry = {
             "tool": change.tool,
-            "impacts": list(impacts_of(change)),
+            "impacts": list(change.impacts),
             "reasons": [reason.text for reason in assessment.reasons],
             "categories": list(change.categories),
             **_present(renamedFrom=change.renamed_from, example=assessment.example),

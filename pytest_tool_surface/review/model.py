@@ -20,10 +20,6 @@ def has_no_lock(change: Change) -> bool:
     return change.categories == ("unexpected-surface",) and change.renamed_from is None
 
 
-def impacts_of(change: Change) -> tuple[str, ...]:
-    return change.assessment.impacts or (change.impact,)
-
-
 class Size(NamedTuple):
     """Sets, so that a tool that several surfaces show counts once."""
 
@@ -112,7 +108,7 @@ class Review:
     @property
     def impacts(self) -> set[str]:
         """A problem can hide any change, so it counts as `unknown`."""
-        found = {impact for change, _ in self.changes for impact in impacts_of(change)}
+        found = {impact for change, _ in self.changes for impact in change.impacts}
         return found | {"unknown"} if self.problems or self.unusable else found
 
     def label(self, surface: SurfaceReview) -> str:

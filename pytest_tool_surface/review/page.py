@@ -10,7 +10,7 @@ from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review import matrix, summary
 from pytest_tool_surface.review.cards import Card, ReviewEntry, entries_of
 from pytest_tool_surface.review.markup import code, edit_list, sentence, text
-from pytest_tool_surface.review.model import Note, Review, SurfaceReview, impacts_of
+from pytest_tool_surface.review.model import Note, Review, SurfaceReview
 from pytest_tool_surface.review.points import Point
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -107,7 +107,7 @@ class _Page:
         return next(
             anchor
             for card, anchor in self._card_ids.items()
-            if any(impact in impacts_of(change) for change in card.changes)
+            if any(impact in change.impacts for change in card.changes)
         )
 
     def _section(self, name: str, articles: Iterable[str]) -> list[str]:

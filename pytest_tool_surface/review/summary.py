@@ -7,7 +7,7 @@ from typing import get_args
 from pytest_tool_surface.core.impact import IMPACTS, can_write
 from pytest_tool_surface.core.impact.change import Change
 from pytest_tool_surface.core.plurals import plural
-from pytest_tool_surface.review.model import Note, Review, Size, Status, SurfaceReview, impacts_of
+from pytest_tool_surface.review.model import Note, Review, Size, Status, SurfaceReview
 
 _NOT_LOCKED = "not locked yet"
 _NO_OLD_TEXT = (
@@ -47,7 +47,7 @@ def by_impact(review: Review) -> dict[str, list[str]]:
     found: dict[str, dict[Hashable, str]] = {impact: {} for impact in IMPACTS}
     for change, _ in review.changes:
         what = "source" if change.kind == "policy" and not change.categories else change.kind
-        for impact in () if review.is_listing(change) else impacts_of(change):
+        for impact in () if review.is_listing(change) else change.impacts:
             found[impact][change.tool or change] = change.tool or f"({what})"
     return {impact: list(names.values()) for impact, names in found.items() if names}
 

@@ -110,7 +110,7 @@ def stale_text(file_name: str) -> Problem:
     """Nothing is quoted from the file, which may be false."""
     details = (
         f"Do not rely on `{file_name}`.",
-        "Run `pytest --surface-approve` to write the text into the lock file, and commit that.",
+        "Run `tool-surface approve` to write the text into the lock file, and commit that.",
     )
     headline = "The approved text is missing or does not match the lock"
     return Problem("approved-text-stale", headline, None, details)

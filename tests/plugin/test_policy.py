@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -121,10 +122,15 @@ def test_the_commands_for_a_merge_conflict_resolve_it(project):
         git("commit", "-m", text)
     assert git("merge", "one") == 1
     commands = [
-        line.split() for line in project.run().outlines if line.startswith(("  git ", "  pytest "))
+        line.split()
+        for line in project.run().outlines
+        if line.startswith(("  git ", "  tool-surface "))
     ][:4]
     codes = [
-        git(*words[1:]) if words[0] == "git" else project.run(*words[1:]).ret for words in commands
+        subprocess.run([sys.executable, "-m", "pytest_tool_surface", *words[1:]]).returncode
+        if words[0] != "git"
+        else git(*words[1:])
+        for words in commands
     ]
     assert codes == [0, 0, 0, 0] and git("commit", "-m", "Merge") == 0
 

@@ -40,6 +40,20 @@ def test_it_holds_each_definition_once_and_no_digest(repository):
     assert not list(repository.project.path.glob("**/*.tools.json"))
 
 
+def test_a_changed_tool_keeps_the_order_of_its_keywords(repository):
+    old = taking(
+        a={"type": "string", "minLength": 1}, b={"anyOf": [{"type": "null", "title": "B"}]}
+    )
+    new = taking(
+        a={"minLength": 2, "type": "string"}, b={"anyOf": [{"title": "B", "type": "null"}]}
+    )
+    repository.start(a=[old])
+    repository.project.show(a=[dict(reversed(new.items()))])
+    repository.project.approve()
+    assert changed_lines(repository) == ['-"minLength": 1', '+"minLength": 2']
+    repository.project.run().assert_outcomes(passed=1)
+
+
 def test_one_description_is_one_line(repository):
     repository.start(a=[FIND, SEND], b=[FIND])
     respelled = dict(reversed(SEND.items()))  # The order of keywords is not a change.
@@ -98,7 +112,7 @@ def test_approval_resolves_a_conflict_that_remains(repository, style):
     repository.start(a=[FIND])
     assert not merge(repository, [FIND, tool("y")], [FIND, tool("z", "Zip.")])
     project.show(a=[FIND, tool("y")])
-    assert "--surface-approve" in project.run().stdout.str()
+    assert "tool-surface approve agent.surface.json" in project.run().stdout.str()
     assert "merge conflict markers" in project.failures()["manifest"]
     project.run("--surface-explain").assert_outcomes(failed=1)
     assert repository.diff()[0] == 2

@@ -66,7 +66,7 @@ TABLE = (
     Category(
         "rule-violated",
         "fault",
-        f"{EXPLAIN} shows which tool; remove it, or change the rule and approve",
+        f"{EXPLAIN} shows why; change the tools, or change the rule and approve",
     ),
     Category(
         "unstable-observation",

@@ -89,7 +89,7 @@ _ROWS = (
         "invalid-schema",
         "A schema is not valid JSON Schema 2020-12",
         {LOSES_TOOL: "claude-code codex", REJECTS: "vscode anthropic"},
-        "Correct the keyword's value.",
+        "Correct the keyword, or generate 2020-12 schemas: a tuple needs prefixItems, not items.",
         f"anomalyco/opencode#2082, {_VS_CODE}",
     ),
     Row(

@@ -48,10 +48,13 @@ class DefinitionWriter:
         lists = [[self._tool(entry, surface_id) for entry in tools] for tools in surface.lists]
         return members | ({"toolsets": lists} if lists[1:] else {"tools": lists[0]})
 
-    def members(self) -> _Members:
+    def members(self, old_document: Mapping[str, Any]) -> _Members:
         """Sorted, so that branches which add different tools edit different places."""
+        old = old_document.get("definitions", {})
         return {
-            "definitions": dict(sorted(self._values.items())),
+            "definitions": {
+                key: _laid_out_as(old.get(key), new) for key, new in sorted(self._values.items())
+            },
             "parameterOrder": dict(sorted(self._orders.items())),
         }
 
@@ -112,6 +115,18 @@ class DefinitionReader:
         for problem in problems(self._values[key], "manifest", kind, "definitions.*"):
             raise _invalid(f"{problem.message}, because {where} uses it")
         return self._values[key]
+
+
+def _laid_out_as(old: Any, new: Any, key: str = "") -> Any:
+    """`new` with its keywords in their old order, so that git shows only the lines that changed."""
+    if old is new or type(old) is not type(new):
+        return new
+    if type(new) is list:
+        return [*map(_laid_out_as, old, new), *new[len(old) :]]
+    if type(new) is not dict:
+        return new
+    order = new if key == "properties" else [*(name for name in old if name in new), *new]
+    return {name: _laid_out_as(old.get(name), new[name], name) for name in dict.fromkeys(order)}
 
 
 def _restore_order(definition: Tool, place: str, names: list[str]) -> None:

@@ -58,7 +58,7 @@ def salted_document(
         # The prefixes of the salt and of the digests keep secret scanners from flagging them.
         "salt": f"random:{digests.salt.hex()}",
         "approvedSurfaces": entries,
-        **(definitions.members() if readable else {}),
+        **(definitions.members(old.document) if readable else {}),
         **_stated(observations=observations),
     }
 

@@ -113,10 +113,12 @@ def _describe(error: "ValidationError", where: str, definitions: dict[str, Any])
 def _place_of(key: object, known: dict[str, Any], definitions: dict[str, Any]) -> str:
     """Advice for a key that was written one level too high."""
     for parent, child in known.items():
-        if isinstance(child, dict):
-            resolved = definitions.get(child.get("$ref", "").rpartition("/")[2], child)
-            if key in resolved.get("properties", ()):
-                return f"move {key} under {parent}"
+        entries = child.get("additionalProperties") if isinstance(child, dict) else None
+        for place, schema in ((parent, child), (f"an entry of {parent}", entries)):
+            if isinstance(schema, dict):
+                resolved = definitions.get(schema.get("$ref", "").rpartition("/")[2], schema)
+                if key in resolved.get("properties", ()):
+                    return f"move {key} under {place}"
     return ""
 
 

@@ -35,6 +35,11 @@ class Change:
         return self.assessment.worst
 
     @property
+    def impacts(self) -> tuple[str, ...]:
+        """Every impact that it has, so that the worst hides no other."""
+        return self.assessment.impacts or (self.impact,)
+
+    @property
     def key(self) -> Hashable:
         """Equal for the same change in another surface."""
         return self.kind, self.tool, self.categories, self.assessment.reasons, self.content

@@ -81,6 +81,7 @@ def test_an_empty_plan_says_nothing(text):
         ("policy", "polcy", "line 15: the top level has an unknown key; did you mean 'policy'?"),
         ("tool-added", "tool-add", "line 11: surfaces.*.xfail.categories[0] is unknown; did you mean 'tool-added'?"),
         ("agentScope", "worksWith", "line 3: surfaces.* has an unknown key; move worksWith under rules"),
+        ("policy", "rules", "line 15: the top level has an unknown key; move rules under an entry of surfaces"),
         ("agentScope", "cwd", "line 3: surfaces.* has an unknown key; move cwd under source"),
         ("tool-added", "source-failed", "line 11: source-failed is a fault, which no xfail can excuse"),
         ("  bot:", "  owner:", "line 12: repeats the key of line 2; keep one"),
