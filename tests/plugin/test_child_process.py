@@ -190,7 +190,8 @@ def test_a_rerun_starts_a_new_child(project):
     project.write("conftest.py", f"{HEAD}{TOOLS} {body}")
     project.plan({"a": {"source": {"fixture": "tools"}, "matrix": {"MODE": ["x"]}}})
     result = project.approve("-p", "pytest_rerunfailures", "--reruns=1")
-    assert result.parseoutcomes() == {"passed": 1, "rerun": 1}
+    result.assert_outcomes(passed=1)
+    assert result.parseoutcomes()["rerun"] == 1
 
 
 @pytest.mark.parametrize("closing", ["pytest_sessionfinish", "pytest_unconfigure"])
