@@ -51,6 +51,8 @@ def test_a_recording_of_a_version_1_lock_or_of_none(project):
     project.write("agent.surface.json", v1_manifest({"a": [FIND]}))
     assert verify_json(record(project))["surfaces"][0]["categories"]["rule-violated"] == 1
     assert json.loads(record(project))["approvedSurfaces"][0]["lockVersion"] == 1
+    # The lock file cannot hold the rule, so judging by that file must not lose it.
+    assert not verify("seen.json", artifact_dir="proofs", lock="agent.surface.json").conformant
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,36 @@ def test_approving_then_checking_passes(project, tools):
     assert not list(problems(json.loads(project.manifest.read_bytes()), "manifest"))
 
 
+def test_a_new_surface_is_accepted_by_tool_only_if_every_tool_is_named(project):
+    project.lock(a=[FIND])
+    project.show(b=[FIND, SEND])
+    project.plan({"a": {}, "b": {}})
+    assert "not approved" in refusal(project, "--surface-approve-tool=send")
+    project.run("--surface-approve-tool=send", "--surface-approve-tool=find")
+    assert locked(project) == ["a", "b"]
+
+
+def test_a_surface_with_no_source_and_no_lock_is_not_approved(project):
+    project.lock(a=[FIND])
+    project.write("agent.surface.yaml", "surfaces: {a: {source: {file: a.json}}, b: {}}")
+    assert "there is nothing to approve; give the surface a source" in refusal(project)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"normalize": {"replace": [["(", ""]]}}, "has an invalid pattern"),
+        ({"toolsets": [[0], [0, 2]]}, "toolsets does not match its tools"),
+    ],
+)
+def test_a_lock_file_that_was_edited_wrongly_is_not_overwritten(project, edit, message):
+    project.lock(a=[FIND, SEND])
+    document = json.loads(project.manifest.read_bytes())
+    document["approvedSurfaces"][0].update(edit)
+    project.write(project.manifest.name, document)
+    assert message in refusal(project)
+
+
 def test_an_unchanged_surface_changes_no_byte(project):
     project.lock(a=[FIND, SEND])
     saved = project.manifest.read_bytes().replace(b"\n", b"\r\n")

@@ -62,6 +62,7 @@ def test_jobs_change_nothing_but_the_overlap(project):
     assert outputs[0] == outputs[1]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("top", "company"), [({}, "2"), ({"jobs": 1}, "1")])
 def test_the_next_server_starts_while_one_waits_for_late_tools(project, top, company):
     plan(project, "ab", **top)

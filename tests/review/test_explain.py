@@ -156,6 +156,21 @@ def test_values_added_to_a_long_enum_are_all_that_is_printed(project, wrap):
     assert 'enum[]: {+"first", "last"+}' in text and len(text) < 600
 
 
+def test_instructions_whose_old_text_is_elsewhere_are_unknown(project, tmp_path, monkeypatch):
+    project.lock(a={"tools": [FIND], "instructions": "Always ask."})
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another machine"))
+    project.show(a={"tools": [FIND], "instructions": "Never ask."})
+    text = explain(project)
+    assert "unknown 1: <instructions>" in text and "Never ask." in text and "Always" not in text
+
+
+def test_a_new_destructive_tool_is_an_escalation_even_if_it_claims_to_be_read_only(project):
+    project.lock(a=[FIND])
+    project.show(a=[FIND, SEND | {"annotations": {"readOnlyHint": True, "destructiveHint": True}}])
+    text = explain(project)
+    assert "escalation 1: send" in text and "The tool is new and is marked destructive." in text
+
+
 def test_a_breach_of_read_only_says_whether_a_declaration_would_help(project):
     project.lock(a=[FIND])
     project.show(a=[FIND, SEND | {"annotations": {"readOnlyHint": False}}])

@@ -67,7 +67,7 @@ def test_it_ends_when_its_host_dies_although_the_pipe_stays_open(shop):
 
 
 def test_the_server_gets_its_arguments_and_gives_its_status_and_output(shop):
-    program = "import sys; print('banner'); print(sys.argv[1:], file=sys.stderr); sys.exit(7)"
+    program = "import sys; print('banner'); sys.stderr.write(f'{sys.argv[1:]}\\n'); sys.exit(7)"
     with hosting(shop.guarded(server=python(program, "--warn", "--", "a b"))) as host:
         assert host.process.wait() == 7
     assert host.output == []

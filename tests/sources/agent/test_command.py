@@ -109,7 +109,7 @@ def test_a_program_that_never_exits_is_ended_and_told_of_stop_after(observe, tmp
 @needs_proc
 def test_ctrl_c_ends_the_program(observe, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        observe(SPAWN, "os.kill(os.getppid(), 2); time.sleep(60)")
+        observe(SPAWN, "ask('a'); os.kill(os.getppid(), 2); time.sleep(60)")
     assert survivors(spawned(tmp_path)) == []
 
 
