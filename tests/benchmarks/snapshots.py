@@ -48,13 +48,15 @@ def test_server(zone, snapshot):
 """
 # The same server, but it declares `listChanged`, so that a check waits for late tools.
 ANNOUNCING_SERVER = """
-from functools import partialmethod
-from mcp.server import NotificationOptions, Server
+from mcp.server import Server
 from mcp_server_time import main
 
-Server.create_initialization_options = partialmethod(
-    Server.create_initialization_options, NotificationOptions(tools_changed=True)
-)
+def announcing(*arguments, declared=Server.get_capabilities, **options):
+    capabilities = declared(*arguments, **options)
+    capabilities.tools.list_changed = True
+    return capabilities
+
+Server.get_capabilities = announcing
 main()
 """
 
