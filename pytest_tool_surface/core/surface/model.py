@@ -60,7 +60,7 @@ class Entry:
     def row(self) -> Row:
         return self.stored or self._hashed[0]
 
-    @property
+    @cached_property
     def full_row(self) -> Row:
         """With the digest of each facet, as a private lock stores it."""
         return self.stored or self.digests.with_facets(self.row, self.definition or {})
