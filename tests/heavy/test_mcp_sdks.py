@@ -1,6 +1,7 @@
 """The real SDKs as peers: every transport, and the server object, must give the same lists."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -72,7 +73,10 @@ def test_a_python_sdk_over_every_transport(sdk):
     for transport in ("streamable-http", "sse"):
         with served(command, transport, env) as url:
             for _ in range(2):  # The first listing must leave the server in working order.
-                assert observe_mcp(url, include=EVERYTHING, timeout=120) == seen
+                remote = observe_mcp(url, include=EVERYTHING, timeout=120)
+                if transport == "sse":  # It has no stateless era.
+                    remote = replace(remote, checked_protocol=seen.checked_protocol)
+                assert remote == seen
 
 
 def test_a_python_sdks_server_object(sdk, tmp_path):

@@ -14,7 +14,7 @@ PLUGINS = (
     "pytest-recording anyio trio pytest-django django pytest-mock pytest-socket pytest-timeout "
     "pytest-randomly pytest-cov allure-pytest pytest-xdist"
 ).split()
-OUR_DEPENDENCIES = "jsonschema PyYAML tomlkit".split()
+OUR_DEPENDENCIES = "jiter jsonschema PyYAML tomlkit".split()
 VERSIONS = {
     "newest": ("pytest", "pytest-asyncio"),
     "oldest": ("pytest==8.2.*", "pytest-asyncio==0.26.*"),
