@@ -49,11 +49,11 @@ def test_every_sample_is_listed(logs):
 def test_dimensions_and_tools(logs, sample):
     surfaces = observe_folder(logs / sample)
     assert surfaces.keys() == TOOL_COUNTS[sample].keys()
-    for name, (segment,) in surfaces.items():
+    for name, (*earlier, segment) in surfaces.items():
         assert len(segment.tools) == TOOL_COUNTS[sample][name]
-        # That server rewords a tool in the middle of the session.
-        assert segment.unstable == sample.endswith("mcp-tool-change")
-        assert not segment.transient_tools or segment.unstable
+        # That server rewords a tool in the middle of the session, which begins a new segment.
+        assert len(earlier) == sample.endswith("mcp-tool-change")
+        assert not (segment.transient_tools or segment.unstable)
         if name.endswith("native"):
             assert segment.instructions is None
         else:
@@ -72,7 +72,8 @@ def test_mode_scope_folder_and_narrowing_leave_the_default_tools_alone(logs):
     surfaces = observe_folder(logs / "0.2.1rc2")
     (default,) = observe_folder(logs / "0.2.1rc2/default")[ROOT]
     for name in (ROOT, READ_ONLY, SUBAGENT):
-        assert [s.tools for s in surfaces[name] if not s.unstable] == [default.tools]
+        without_mcp = [s.tools for s in surfaces[name] if "mcp__demo__" not in str(s.tools)]
+        assert without_mcp and all(tools == default.tools for tools in without_mcp)
 
 
 def test_the_real_upgrade_from_0_1_5_to_0_2_1(pytester, logs):
