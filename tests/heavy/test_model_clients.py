@@ -335,7 +335,7 @@ CLIENTS = {
 HELD = [
     ("openai", "responses.create(prompt={'id': MARKER})", "a stored prompt"),
     ("openai", "responses.create(previous_response_id=MARKER)", "an earlier conversation"),
-    ("openai", "responses.create(model='m', conversation=MARKER)", "an earlier conversation"),
+    ("openai", "responses.create(conversation=MARKER)", "an earlier conversation"),
     ("openai", "responses.create(input=[{'id': MARKER}])", "an earlier conversation"),
     (
         "anthropic",

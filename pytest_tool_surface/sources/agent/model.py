@@ -111,7 +111,7 @@ class Model:
 
     def _read(self, body: dict[str, Any]) -> AgentRequest:
         try:
-            refuse_earlier_turns(body, was_seen=lambda turn_id: ID_MARK in turn_id)
+            refuse_earlier_turns(body, was_seen=lambda turn_id: ID_MARK in turn_id, is_request=True)
             return AgentRequest(body, tools_in_request(body) or [])
         except SourceError as error:
             self.fail(error)  # A test still gets its reply, and then this error from the surface.

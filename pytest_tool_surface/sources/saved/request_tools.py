@@ -119,11 +119,17 @@ def _unread(body: dict[str, Any], place: Place) -> SourceError:
     )
 
 
-def refuse_earlier_turns(body: dict[str, Any], was_seen: Callable[[str], bool]) -> None:
-    """Tools stay in force from earlier turns, so each id must come from a turn that we read."""
+def refuse_earlier_turns(
+    body: dict[str, Any], was_seen: Callable[[str], bool], *, is_request: bool = False
+) -> None:
+    """Tools stay in force from earlier turns, so each id must come from a turn that we read.
+
+    Unless `is_request`, the body may be a log's row, where `conversation` or `agent` is a label.
+    """
     for part in objects([body, *map(body.get, WRAPPERS)]):
         ids = [part.get(key) for key in ("previous_response_id", "previous_interaction_id")]
-        if "input" in part or "model" in part:
+        has_turn = "input" in part or (is_request and part is body)
+        if has_turn or "model" in part:
             ids.append(part.get("conversation"))
         ids += [thread.get("previous_message_id") for thread in objects([part.get("thread")])]
         ids += [
@@ -138,7 +144,7 @@ def refuse_earlier_turns(body: dict[str, Any], was_seen: Callable[[str], bool]) 
                 raise _held_by_provider(
                     "an earlier conversation", "start a new one for this run or recording"
                 )
-        if isinstance(part.get("agent"), str) and "input" in part and "model" not in part:
+        if isinstance(part.get("agent"), str) and has_turn and "model" not in part:
             raise hosted_agent()
 
 
