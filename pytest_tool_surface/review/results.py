@@ -43,6 +43,9 @@ _NEXT_STEPS = {
     row.name: row.next_step for row in categories.TABLE if categories.EXPLAIN not in row.next_step
 }
 
+_SAYS_IT_WRITES = ": its annotations say that it can write, which readOnlyTools does not override"
+_HAS_NO_HINT = ": if it only reads, give it readOnlyHint or list it under readOnlyTools"
+
 
 def review_results(
     checked: Mapping[Key, tuple[Result, Decision | None]], assessor: Assessor
@@ -130,24 +133,19 @@ def _renamed(old_id: str, old: Surface, new: Surface, assessor: Assessor) -> lis
 def _specific_problems(result: Result, surface: Surface, seen: Observation) -> Iterator[Problem]:
     faults = [found for found in result.verdict.findings if found.category in categories.FAULTS]
     labels = {entry.name_hash: entry.label for entry in surface.tools} if faults else {}
+    writers = (tool for tool in seen.tools if can_write(tool, ["*"])) if faults else ()
+    hinted = {surface.digests.name(tool["name"]) for tool in writers}
     for category, name_hash, rule in sorted(faults, key=repr):
         if name_hash and category in ("duplicate-tool", "rule-violated"):
             headline = f"breaks the rule {rule}" if rule else "is listed twice"
             if rule == "readOnly":
-                headline += _why_it_can_write(name_hash, surface, seen)
+                headline += _SAYS_IT_WRITES if name_hash in hinted else _HAS_NO_HINT
             yield Problem(category, headline, labels.get(name_hash) or f"#{short(name_hash)}")
     if "secret-material" in result.verdict.categories:
         yield from _credentials(result.verdict.name_hashes("secret-material"), surface, seen)
     path = result.surfaces.stale_files.get(result.surface_id)
     if path and "approved-text-stale" in result.verdict.categories:
         yield stale_text(f"{path.parent.name}/{path.name}")
-
-
-def _why_it_can_write(name_hash: str, surface: Surface, seen: Observation) -> str:
-    tools = (tool for tool in seen.tools if surface.digests.name(tool["name"]) == name_hash)
-    if any(can_write(tool, ["*"]) for tool in tools):
-        return ": its annotations say that it can write, which readOnlyTools does not override"
-    return ": if it only reads, give it readOnlyHint or list it under readOnlyTools"
 
 
 def _credentials(names: Sequence[str], surface: Surface, seen: Observation) -> Iterator[Problem]:
