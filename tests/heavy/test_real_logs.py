@@ -73,7 +73,7 @@ def test_mode_scope_folder_and_narrowing_leave_the_default_tools_alone(logs):
     (default,) = observe_folder(logs / "0.2.1rc2/default")[ROOT]
     for name in (ROOT, READ_ONLY, SUBAGENT):
         without_mcp = [s.tools for s in surfaces[name] if "mcp__demo__" not in str(s.tools)]
-        assert without_mcp and all(tools == default.tools for tools in without_mcp)
+        assert without_mcp == [default.tools]
 
 
 def test_the_real_upgrade_from_0_1_5_to_0_2_1(pytester, logs):
