@@ -12,10 +12,7 @@ import yaml
 from pytest_tool_surface.core.compare.judge import CheckOptions, judge
 from pytest_tool_surface.core.formats import plan as plan_format
 from pytest_tool_surface.core.formats.lock_reader import read_lock_file
-from pytest_tool_surface.core.formats.lock_writer import (
-    observation_entry,
-    salted_document,
-)
+from pytest_tool_surface.core.formats.lock_writer import observation_entry, salted_document
 from pytest_tool_surface.core.formats.v1 import V1Digests
 from pytest_tool_surface.core.plan import Source, SurfacePlan
 from pytest_tool_surface.core.surface.digests import Digests

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pytest_tool_surface.core.errors import InvalidInputError, as_ours
+from pytest_tool_surface.core.errors import as_ours, usage_error
 
 _GROUPS = {
     "lock": {
@@ -48,7 +48,7 @@ _JSON_ERRORS = ("inspect", "verify")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InvalidInputError("USAGE", f"{message}; see '{self.prog} --help'")
+        raise usage_error(f"{message}; see '{self.prog} --help'")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_tool_surface.core.canonical import utf8
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError, usage_error
 from pytest_tool_surface.core.impact import IMPACTS
 from pytest_tool_surface.review import changelog, json_report, markdown, page, terminal
 from pytest_tool_surface.review.direct import review_sources
@@ -76,8 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.old is None and None not in sources:
         review = _compare_sources(*sources)
     else:
-        raise InvalidInputError(
-            "USAGE", "give a git revision, or both --from and --to; see 'tool-surface diff --help'"
+        raise usage_error(
+            "give a git revision, or both --from and --to; see 'tool-surface diff --help'"
         )
     if arguments.format == "text":
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -112,7 +112,7 @@ def _revisions(old: str, new: str | None) -> tuple[str, str | None]:
     if ".." not in old:
         return old, new
     if new is not None:
-        raise InvalidInputError("USAGE", "give either a range or two revisions, not both")
+        raise usage_error("give either a range or two revisions, not both")
     if "..." in old:
         return old, old.partition("...")[2] or "HEAD"
     start, _, end = old.partition("..")

@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import SourceError, usage_error
 from pytest_tool_surface.core.placeholders import escape, expand, map_strings
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources.agent.entries import entry_lines, key_lines
@@ -53,7 +53,7 @@ def check_arguments(arguments: argparse.Namespace) -> None:
     elif any(number < 1 for number in numbers):
         problem = "--max-runs and --timeout take a number from 1 up"
     if problem:
-        raise InvalidInputError("USAGE", problem)
+        raise usage_error(problem)
 
 
 def find_agents(arguments: argparse.Namespace, source: Source, folder: Path) -> Follower:

@@ -4,7 +4,7 @@ import argparse
 import os
 from functools import partial
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.runtime.guard import Guard
 from pytest_tool_surface.runtime.guard_lock import GuardLock
 from pytest_tool_surface.runtime.relay import Unfiltered, relay, say
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     # A remainder keeps a `--` among the server's own arguments, and the one before them too.
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
-        raise InvalidInputError("USAGE", "give the command that starts the server, after --")
+        raise usage_error("give the command that starts the server, after --")
     if os.environ.get(OBSERVING) == "1":
         say(f"{OBSERVING}=1 says that a check is observing the server, so nothing is withheld.")
         return relay(command, Unfiltered)

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError, SurfaceError, describe_foreign
+from pytest_tool_surface.core.errors import SurfaceError, describe_foreign, usage_error
 from pytest_tool_surface.core.limits import MAX_BYTES
 
 
@@ -41,9 +41,9 @@ def _reply(parser: argparse.ArgumentParser, words: list[str]) -> dict[str, Any]:
     )
     options = parser.parse_args(words)
     if options.host_timeout < 1:
-        raise InvalidInputError("USAGE", "--host-timeout must be at least 1")
+        raise usage_error("--host-timeout must be at least 1")
     if sys.stdin.isatty():
-        raise InvalidInputError("USAGE", "a host runs this command; see 'tool-surface install'")
+        raise usage_error("a host runs this command; see 'tool-surface install'")
     from pytest_tool_surface.gate.hook import answer, parse_event
 
     event = parse_event(sys.stdin.buffer.read(MAX_BYTES + 1))

@@ -23,7 +23,7 @@ from pytest_tool_surface.cli.placement import (
     uses_pytest,
 )
 from pytest_tool_surface.core import placeholders
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError, usage_error
 from pytest_tool_surface.core.formats.plan import read_plan
 from pytest_tool_surface.core.surface.secret_settings import credential_positions
 from pytest_tool_surface.core.surface.secrets import holds_secret
@@ -69,18 +69,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.file and len(arguments.file) > 1:
-        raise _usage("--file takes one path; put a pattern in quotes, as in --file 'tools/*.json'")
+        raise usage_error(
+            "--file takes one path; put a pattern in quotes, as in --file 'tools/*.json'"
+        )
     following.check_arguments(arguments)
     command = arguments.mcp or arguments.command
     if arguments.env and (not command or _URL.match(command[0])):
-        raise _usage("--env is for a command that --mcp or --command starts; remove it")
+        raise usage_error("--env is for a command that --mcp or --command starts; remove it")
     name = re.sub(r"\.surface(\.(json|ya?ml))?$", "", arguments.name)
     if (named := Path(name + ".surface.yaml")).name == ".surface.yaml":
-        raise _usage("give the plan a name, as in: tool-surface init agent ...")
+        raise usage_error("give the plan a name, as in: tool-surface init agent ...")
     settings, has_folder = read_settings(), "/" in name.replace(os.sep, "/")
     path = place_plan(named, settings, has_folder=has_folder, fixture=arguments.fixture)
     if any(os.path.lexists(path.with_suffix(suffix)) for suffix in (".yaml", ".yml")):
-        raise _usage(f"{path} exists; edit it, or choose another name")
+        raise usage_error(f"{path} exists; edit it, or choose another name")
     data = _plan_text(_source_lines(arguments, path.parent), arguments)
     plan, follower = read_plan(data, path.name, SOURCE_TYPES), None
     if arguments.follow and (source := plan.surfaces["default"].source):
@@ -167,15 +169,15 @@ def _program_lines(arguments: argparse.Namespace, folder: Path) -> list[str]:
     kind = "mcp" if arguments.mcp is not None else "command"
     words: list[str] = getattr(arguments, kind)
     if "--private" in words and not arguments.private:
-        raise _usage(
+        raise usage_error(
             f"every word after --{kind} belongs to the command; put --private before --{kind}, "
             "or put the whole command in quotes if the option is the program's own"
         )
     if not words:
-        raise _usage(f"--{kind} needs a command, such as: --{kind} python x.py")
+        raise usage_error(f"--{kind} needs a command, such as: --{kind} python x.py")
     if kind == "mcp" and _URL.match(words[0]):
         if len(words) > 1:
-            raise _usage("--mcp takes a URL by itself; add any headers to the plan afterwards")
+            raise usage_error("--mcp takes a URL by itself; add any headers to the plan afterwards")
         _refuse_credentials(words, "the URL")
         return [_entry(kind, _keep_as_typed(words[0])), *_HEADERS_EXAMPLE]
     words = _command_words(words)
@@ -197,7 +199,7 @@ def _env_lines(settings: list[str]) -> list[str]:
     for setting in settings:
         name, has_value, value = setting.partition("=")
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise _usage("--env takes a variable's name, or NAME=VALUE")
+            raise usage_error("--env takes a variable's name, or NAME=VALUE")
         variables[_scalar(name)] = _keep_as_typed(value) if has_value else f"${{{name}}}"
     lines = ["  " + _entry(name, value) for name, value in variables.items()]
     return ["env:", *lines] if lines else _ENV_EXAMPLE
@@ -216,7 +218,9 @@ def _split(command: str) -> list[str]:
     except ValueError:
         words = []
     if not words:
-        raise _usage("this command cannot be split into words; type it without the outer quotes")
+        raise usage_error(
+            "this command cannot be split into words; type it without the outer quotes"
+        )
     return words
 
 
@@ -243,9 +247,9 @@ def _path(typed: str, folder: Path, *, may_be_pattern: bool = False) -> str:
     try:
         exists = (find_files(Path(), typed)[0] if may_be_pattern else path).exists()
     except SourceError as error:
-        raise _usage(error.message) from None
+        raise usage_error(error.message) from None
     if not exists:
-        raise _usage(f"{typed} does not exist; check the path")
+        raise usage_error(f"{typed} does not exist; check the path")
     spelled = Path(os.path.relpath(path, folder)).as_posix()
     if expanded.is_absolute() and not path.is_relative_to(Path.cwd()):
         at_home = path.is_relative_to(Path.home())
@@ -294,7 +298,3 @@ def _print_next_steps(arguments: argparse.Namespace, path: Path, settings: Setti
             "The lock file holds the tool text, so that reviewers can read each change. To keep\n"
             "the text private, delete the plan's approvedText line before you approve."
         )
-
-
-def _usage(problem: str) -> InvalidInputError:
-    return InvalidInputError("USAGE", problem)

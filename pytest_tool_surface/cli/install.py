@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError, import_extra
+from pytest_tool_surface.core.errors import import_extra, usage_error
 from pytest_tool_surface.gate.hostfiles import read_text
 from pytest_tool_surface.gate.install import Options, for_claude_code, for_codex
 from pytest_tool_surface.gate.project import find_root, read_setup
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
         installation = for_dsh(None if arguments.remove else _parts(arguments, settings_file))
     else:
         for name in (name for name in _DSH_OPTIONS if getattr(arguments, name)):
-            raise _usage(f"--{name.replace('_', '-')} is for dsh only")
+            raise usage_error(f"--{name.replace('_', '-')} is for dsh only")
         options = Options(
             project, user=arguments.user, remove=arguments.remove, settings_file=settings_file
         )
@@ -67,9 +67,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _parts(arguments: argparse.Namespace, settings_file: Path | None) -> Parts:
     if arguments.enforce and arguments.lock is None:
-        raise _usage("--enforce needs a lock to enforce; add --lock FILE")
+        raise usage_error("--enforce needs a lock to enforce; add --lock FILE")
     if arguments.no_gate and not arguments.monitor and arguments.lock is None:
-        raise _usage("--no-gate leaves nothing to install; add --monitor or --lock FILE")
+        raise usage_error("--no-gate leaves nothing to install; add --monitor or --lock FILE")
     if arguments.monitor:
         for module in ("starlette", "uvicorn"):
             import_extra(module, "monitor", "the reasoning monitor")
@@ -86,11 +86,7 @@ def _checked_lock(path: Path) -> Path:
 
     how = "approve the harness's logs with 'pytest --surface-approve', and name that .surface.json"
     if path.suffix in (".yaml", ".yml"):
-        raise _usage(f"--lock needs a lock file, not a plan; {how}")
+        raise usage_error(f"--lock needs a lock file, not a plan; {how}")
     if not any(name.startswith(("root", "subagent")) for name in load_lock(path).surface_ids):
-        raise _usage(f"{path.name} locks no surface of the harness; {how}")
+        raise usage_error(f"{path.name} locks no surface of the harness; {how}")
     return path
-
-
-def _usage(message: str) -> InvalidInputError:
-    return InvalidInputError("USAGE", message)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError, import_extra
+from pytest_tool_surface.core.errors import import_extra, usage_error
 from pytest_tool_surface.gate.install import MCP_EXTRA_ADVICE
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.config and not arguments.gate:
-        raise InvalidInputError("USAGE", "--config is for the gate; add --gate")
+        raise usage_error("--config is for the gate; add --gate")
     # MCP SDK 1.x lacks this module.
     import_extra("mcp_types", "mcp", "the MCP server", MCP_EXTRA_ADVICE)
     from pytest_tool_surface.mcp_server import serve

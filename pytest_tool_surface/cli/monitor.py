@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError, import_extra
+from pytest_tool_surface.core.errors import import_extra, usage_error
 from pytest_tool_surface.monitor import demo
 from pytest_tool_surface.monitor.saved import saved_path
 from pytest_tool_surface.monitor.settings import find_settings, merge, read_own
@@ -21,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.port is not None and not 0 <= arguments.port <= 65535:
-        raise InvalidInputError("USAGE", "--port must be from 0 to 65535")
+        raise usage_error("--port must be from 0 to 65535")
     if arguments.demo and (arguments.follow or arguments.config):
-        raise InvalidInputError("USAGE", "--demo has its own session; omit --follow and --config")
+        raise usage_error("--demo has its own session; omit --follow and --config")
     module = import_extra("pytest_tool_surface.monitor.server", "monitor", "the live monitor")
     if arguments.demo:
         # On a port of its own, so that no harness mistakes it for the real monitor.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import usage_error
 
 
 @dataclass
@@ -57,10 +57,9 @@ def place_plan(named: Path, settings: Settings, *, has_folder: bool, fixture: st
         reason = reasons[0]
     else:
         reason = "it is outside testpaths" if patterns else "it is outside this project"
-    raise InvalidInputError(
-        "USAGE",
+    raise usage_error(
         f"pytest would not collect {path}, because {reason}; choose another folder, or change "
-        "pytest's configuration first",
+        "pytest's configuration first"
     )
 
 

@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.core.placeholders import expand
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.record import record
@@ -35,8 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
         targets = [expand(str(source.target), os.environ) for source in sources if not source.live]
         saved = [path for target in targets for path in find_files(plan.parent, target)]
         if output.resolve() in map(Path.resolve, (surfaces.path, *plan_paths(plan), *saved)):
-            raise InvalidInputError(
-                "USAGE", "--output would replace the lock, the plan or a source; name another file"
+            raise usage_error(
+                "--output would replace the lock, the plan or a source; name another file"
             )
         data = record(session, arguments.revision, show)
     replace_file(output, data, "the recording", private=True)

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.monitor import timeline, views
 from pytest_tool_surface.monitor.blocks import BlockReader
 from pytest_tool_surface.monitor.lexicon import Lexicon
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         settings = with_interventions(settings, True)
     # If its value is forgotten, as in `--html *.jsonl`, the option would overwrite a log.
     if arguments.html and arguments.html.resolve().suffix.lower() not in (".html", ".htm"):
-        raise InvalidInputError("USAGE", "--html needs a file that ends in .html")
+        raise usage_error("--html needs a file that ends in .html")
     summaries = _summarise(arguments.file, settings, rows=arguments.json)
     if not summaries:
         raise InvalidInputError(

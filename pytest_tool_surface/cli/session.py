@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import usage_error
 from pytest_tool_surface.system.surface_files import find_surface_files
 
 _OPTIONS = (
@@ -66,10 +66,9 @@ def run(arguments: argparse.Namespace, options: Sequence[str]) -> int:
         words = [*_OPTIONS, f"--override-ini=cache_dir={cache}", *options, *given, *targets]
         code = pytest.main(words, [startup])
     if not startup.succeeded:
-        raise InvalidInputError(
-            "USAGE",
+        raise usage_error(
             "pytest could not load this project's configuration; if that needs the project's "
-            "packages, install pytest-tool-surface beside them and run tool-surface from there",
+            "packages, install pytest-tool-surface beside them and run tool-surface from there"
         )
     return _EXIT_CODES.get(code, 2)
 

@@ -5,6 +5,8 @@ and never quotes input. Another library's exception may quote input, so it is ne
 """
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -40,6 +42,19 @@ class SourceError(SurfaceError):
     def __init__(self, message: str, *, category: str = "source-failed", output: str = ""):
         super().__init__(category, message)
         self.output = output
+
+
+def usage_error(message: str) -> InvalidInputError:
+    return InvalidInputError("USAGE", message)
+
+
+@contextmanager
+def as_source_error(category: str = "source-failed") -> Iterator[None]:
+    """Bad input to a source fails that surface, and not the whole lock file."""
+    try:
+        yield
+    except InvalidInputError as error:
+        raise SourceError(error.message, category=category) from None
 
 
 def import_extra(module: str, extra: str, purpose: str, advice: str = "") -> ModuleType:

@@ -98,11 +98,14 @@ class Plan:
     def observes(self) -> bool:
         return self.discovers or any(entry.source for entry in self.surfaces.values())
 
+    def entry(self, surface_id: str) -> SurfacePlan:
+        return self.surfaces.get(surface_id, self.unnamed)
+
     def superset_chain(self, surface_id: str) -> list[str]:
         """The surface's `subsetOf` sibling, that one's, and so on, until they end or repeat."""
         chain: dict[str, None] = {}
         while True:
-            rules = self.surfaces.get(surface_id, self.unnamed).rules or {}
+            rules = self.entry(surface_id).rules or {}
             if "subsetOf" not in rules or rules["subsetOf"] in chain:
                 return list(chain)
             surface_id = rules["subsetOf"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_tool_surface.core.compare.judge import CheckOptions, judge
 from pytest_tool_surface.core.compare.verdict import Verdict
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.core.formats import reports
 from pytest_tool_surface.core.formats.lock_reader import read_lock_file
 from pytest_tool_surface.core.formats.reports import Report
@@ -106,8 +106,8 @@ def _lock_of(recording: LockFile, workspace: Workspace, own_name: str) -> str | 
                 found.setdefault(data, path.relative_to(workspace.root).as_posix())
     if len(found) > 1:
         names = list(map(ascii, found.values()))
-        raise InvalidInputError(
-            "USAGE", f"{' and '.join(names)} have this recording's salt; choose one with --lock"
+        raise usage_error(
+            f"{' and '.join(names)} have this recording's salt; choose one with --lock"
         )
     return next(iter(found.values()), None)
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError, describe_foreign
+from pytest_tool_surface.core.errors import SourceError, as_source_error, describe_foreign
 from pytest_tool_surface.core.placeholders import expand, map_strings
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.model import Surface
@@ -20,12 +20,10 @@ _T = TypeVar("_T")
 
 def observe(source: Source, context: Context) -> list[Observation]:
     """Oldest first. Raises `SourceError`."""
-    try:
+    with as_source_error():
         module = import_module(f"pytest_tool_surface.sources.{source.type.module}")
         source = _expanded(source)
         observations: list[Observation] = module.observe(source, context)
-    except InvalidInputError as error:  # Such as a missing extra.
-        raise SourceError(error.message) from None
     if source.type.runs_program:
         from pytest_tool_surface.sources.environment import mask_passed_credentials
 

@@ -74,7 +74,7 @@ class SurfaceSet:
         return self.lock_file.digests.of("plan", self.plan.content) if self.plan.content else None
 
     def planned(self, surface_id: str) -> SurfacePlan:
-        planned = self.plan.surfaces.get(surface_id, self.plan.unnamed)
+        planned = self.plan.entry(surface_id)
         source = planned.source
         if source is None and self.is_discovered(surface_id):
             kind = "mcp" if self.plan.discover is None else "dsh"
@@ -87,7 +87,7 @@ class SurfaceSet:
     def is_discovered(self, surface_id: str) -> bool:
         """Whether it is observed through `discover`, rather than by a source of its own."""
         found, lock = self.discovered, self.lock_file.locks.get(surface_id)
-        if not self.plan.discovers or self.plan.surfaces.get(surface_id, self.plan.unnamed).source:
+        if not self.plan.discovers or self.plan.entry(surface_id).source:
             return False
         if self.plan.discover is not None and lock is not None and lock.began_at is not None:
             return True
@@ -215,7 +215,7 @@ def _discover(plan: Plan, folder: Path, logs: LogCache) -> Discovered:
 
             found = read_host_config(locate(folder, plan.mcp_config), folder, plan.exclude)
             for surface_id, server in found.items():
-                planned = plan.surfaces.get(surface_id, plan.unnamed)
+                planned = plan.entry(surface_id)
                 # Only a server can stand in for a server. Any other source is a clash of ids.
                 if not (planned.source and planned.source.kind == "mcp"):
                     servers[surface_id] = server.with_options(planned.server_options)

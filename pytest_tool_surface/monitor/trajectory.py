@@ -11,12 +11,7 @@ from pytest_tool_surface.core.formats.yamltext import parse_yaml
 from pytest_tool_surface.monitor.blocks import BlockReader
 from pytest_tool_surface.monitor.replay import replay
 from pytest_tool_surface.monitor.scoring import BANDS, Reading
-from pytest_tool_surface.monitor.settings import (
-    Settings,
-    complete,
-    read_own,
-    with_interventions,
-)
+from pytest_tool_surface.monitor.settings import Settings, complete, read_own, with_interventions
 from pytest_tool_surface.sources.dsh.log import find_logs
 from pytest_tool_surface.system.files import read_file, typed_path
 from pytest_tool_surface.system.settings import SETTINGS_FILE

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_tool_surface.core.compare import faults
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import SourceError, usage_error
 from pytest_tool_surface.core.impact.assessor import Assessor
 from pytest_tool_surface.core.placeholders import escape
 from pytest_tool_surface.core.plan import Source
@@ -54,9 +54,7 @@ def _source(option: str, typed: str, folder: Path) -> tuple[Source, str]:
     ):
         return Source(SOURCE_TYPES["file"], escape(typed)), MASK if holds_secret(typed) else typed
     if not words:
-        raise InvalidInputError(
-            "USAGE", f"{option} needs a file, a URL, or a command whose quotes are balanced"
-        )
+        raise usage_error(f"{option} needs a file, a URL, or a command whose quotes are balanced")
     return Source(SOURCE_TYPES["mcp"], tuple(map(escape, words))), mask_command(words)
 
 

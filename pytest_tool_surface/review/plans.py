@@ -47,9 +47,7 @@ def host_servers(
     finally:
         shutil.rmtree(root, ignore_errors=True)
     return {
-        name: _source_settings(
-            server.with_options(plan.surfaces.get(name, plan.unnamed).server_options), str(root)
-        )
+        name: _source_settings(server.with_options(plan.entry(name).server_options), str(root))
         for name, server in servers.items()
     }
 
@@ -59,7 +57,7 @@ def source_settings(
 ) -> Settings:
     written = json.loads(plan.content or "{}")
     entry = (written.get("surfaces") or {}).get(surface_id, {})
-    planned = plan.surfaces.get(surface_id, plan.unnamed)
+    planned = plan.entry(surface_id)
     settings: Settings = {
         key: value if key in _NAME_FIELDS else Masked(value, MASK)
         for key, value in {**written, **entry}.items()

@@ -250,7 +250,7 @@ class _Comparison:
 
 def _settings(surfaces: SurfaceSet, surface_id: str, lock: Surface) -> list[Settings]:
     """As they are locked, and as they are planned."""
-    planned = surfaces.plan.surfaces.get(surface_id, surfaces.plan.unnamed)
+    planned = surfaces.plan.entry(surface_id)
     names = {lock.digests.name(name): name for name in planned.allow_examples or ()}
     names |= {entry.name_hash: entry.name for entry in lock.tools if entry.name}
     unlocked = plan_settings(planned, bool(surfaces.plan.approved_text))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tool_surface.core.canonical import canonical
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError, usage_error
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.surface.model import LockFile
 from pytest_tool_surface.core.surface.normalize import normalize_tool
@@ -26,9 +26,7 @@ class Approved:
     def __init__(self, path: Path, surface_id: str) -> None:
         self._file, self._id = read_lock(path), surface_id
         if surface_id not in self._file.locks:
-            raise InvalidInputError(
-                "USAGE", f"{path} has no surface {surface_id}; {locked_ids(self._file)}"
-            )
+            raise usage_error(f"{path} has no surface {surface_id}; {locked_ids(self._file)}")
         self._lock = lock = self._file.locks[surface_id]
         self._names = {entry.name_hash for entry in lock.tools}
         self._one_per_list = [

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pytest_tool_surface.core.compare.categories import Finding
 from pytest_tool_surface.core.compare.judge import CheckOptions, unobserved
 from pytest_tool_surface.core.compare.verdict import Verdict
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError, describe_foreign
+from pytest_tool_surface.core.errors import SourceError, describe_foreign, usage_error
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.model import LockFile
@@ -111,11 +111,9 @@ class LoadedLock:
         """
         candidates = self._candidates(surfaces)
         if not candidates or set(candidates) - self._file.locks.keys():
-            raise InvalidInputError(
-                "USAGE", f"surfaces must be a list of locked ids; {locked_ids(self._file)}"
-            )
+            raise usage_error(f"surfaces must be a list of locked ids; {locked_ids(self._file)}")
         if inspect.iscoroutinefunction(on_drift):
-            raise InvalidInputError("USAGE", "on_drift is never awaited; give a plain function")
+            raise usage_error("on_drift is never awaited; give a plain function")
 
         def refusal(body: bytes) -> str | None:
             if not body:

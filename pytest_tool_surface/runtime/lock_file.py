@@ -5,7 +5,7 @@ from pathlib import Path
 from pytest_tool_surface.core.compare.diff import Extent
 from pytest_tool_surface.core.compare.judge import CheckOptions, judge
 from pytest_tool_surface.core.compare.verdict import Verdict
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import usage_error
 from pytest_tool_surface.core.formats.lock_reader import read_lock_file
 from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.model import LockFile, Surface
@@ -16,8 +16,8 @@ from pytest_tool_surface.system.files import read_file
 
 def read_lock(path: Path) -> LockFile:
     if path.suffix in (".yaml", ".yml"):
-        raise InvalidInputError(
-            "USAGE", f"{path.name} is a plan; load its lock file, {path.with_suffix('.json').name}"
+        raise usage_error(
+            f"{path.name} is a plan; load its lock file, {path.with_suffix('.json').name}"
         )
     return read_lock_file(read_file(path, f"the lock file {path}", kind="MANIFEST"))
 

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError, SurfaceError, as_ours
+from pytest_tool_surface.core.errors import SourceError, SurfaceError, as_ours, usage_error
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.sources.process import Output, source_process
 from pytest_tool_surface.system.process import CHUNK_BYTES, Process, end_group, process_group
@@ -141,10 +141,9 @@ def _started(command: Sequence[str]) -> Iterator[Process]:
                 source_process(command, cwd=Path(), env=os.environ, output=_Forwarded(), piped=True)
             )
         except SourceError:
-            raise InvalidInputError(
-                "USAGE",
+            raise usage_error(
                 "the server did not start; after --, give its program and each argument as words "
-                "of their own, and the program's full path if the host's PATH lacks it",
+                "of their own, and the program's full path if the host's PATH lacks it"
             ) from None
         # SIGKILL lets us run no code, so a shell waits for our end of a pipe to close. On Windows,
         # the server's Job Object does the same.

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import usage_error
 
 # Given a request's body, the message to refuse it with, or None to send it.
 Refusal = Callable[[bytes], str | None]
@@ -21,8 +21,7 @@ def intercept(client: Any, refusal: Refusal) -> None:
     packages = (kind.__module__.partition(".")[0] for kind in type(client).__mro__)
     library = next((sys.modules[name] for name in packages if name in _LIBRARIES), None)
     if library is None or not isinstance(client, library.Client | library.AsyncClient):
-        raise InvalidInputError(
-            "USAGE",
+        raise usage_error(
             f"attach takes an httpx or httpx2 client, not {type(client).__name__}; pass its result "
             "to the SDK, as in OpenAI(http_client=lock.attach(openai.DefaultHttpxClient()))",
         )

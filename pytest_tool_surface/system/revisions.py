@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.system import git
 from pytest_tool_surface.system.files import read_if_present
@@ -39,8 +39,8 @@ class Tree(Protocol):
 def find_root(folder: Path) -> Path:
     way_up = _answer(folder, "rev-parse", "--show-cdup")
     if way_up is None:
-        raise InvalidInputError(
-            "USAGE", "git is not installed, or this folder is not in a repository that it can read"
+        raise usage_error(
+            "git is not installed, or this folder is not in a repository that it can read"
         )
     return (folder / way_up).resolve()
 
@@ -53,10 +53,9 @@ def resolve(root: Path, revision: str) -> str:
     else:
         commit = _commit_id(root, revision) or _on_a_remote(root, revision)
     if not commit:
-        raise InvalidInputError(
-            "USAGE",
+        raise usage_error(
             f"git finds no commit for {revision!a}; check the name, and in a shallow or "
-            "single-branch clone fetch it first",
+            "single-branch clone fetch it first"
         )
     return commit
 
@@ -71,9 +70,7 @@ def _on_a_remote(root: Path, revision: str) -> str | None:
     if (default := _answer(root, "config", "checkout.defaultRemote")) in found:
         return found[default]
     choices = " or ".join(ascii(f"{remote}/{revision}") for remote in found)
-    raise InvalidInputError(
-        "USAGE", f"{revision!a} is not a local branch, and the remotes differ; type {choices}"
-    )
+    raise usage_error(f"{revision!a} is not a local branch, and the remotes differ; type {choices}")
 
 
 def _commit_id(root: Path, revision: str) -> str | None:
@@ -213,7 +210,7 @@ def open_commit(root: Path, commit: str) -> Iterator[Tree]:
 
 def _listed(listing: list[str] | None) -> list[str]:
     if listing is None:
-        raise InvalidInputError("USAGE", "git could not list the files; run git status to see why")
+        raise usage_error("git could not list the files; run git status to see why")
     return listing
 
 

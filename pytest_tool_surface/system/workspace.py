@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pytest_tool_surface.core.errors import InvalidInputError
+from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.system.files import read_file
 
 _LONGEST_PATH = 512
@@ -14,7 +14,7 @@ class Workspace:
         self._as_given = root.absolute()
         self.root = Path(os.path.realpath(root)) if "\0" not in str(root) else root
         if not os.path.isdir(self.root):  # noqa: PTH112 (it never raises)
-            raise InvalidInputError("USAGE", "the workspace root is not a folder; check the path")
+            raise usage_error("the workspace root is not a folder; check the path")
 
     def read_manifest(self, name: str) -> bytes:
         path = self._inside(name, "the manifest", "UNSAFE_MANIFEST")

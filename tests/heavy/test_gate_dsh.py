@@ -12,14 +12,7 @@ from pytest_tool_surface.gate.model import MARK
 from pytest_tool_surface.harness.tools import BUNDLE
 from pytest_tool_surface.sources.dsh.log import LogReader
 from tests.gate.project import CLI, Project, eventually, isolate
-from tests.heavy.harness import (
-    CHILD_MARKER,
-    CODE_PRESENTATION,
-    FULL_ACCESS,
-    Harness,
-    Reply,
-    insert,
-)
+from tests.heavy.harness import CHILD_MARKER, CODE_PRESENTATION, FULL_ACCESS, Harness, Reply, insert
 
 DRIFTED = Path(__file__).parents[1] / "data/v1/manifests/drift-added.surface.json"
 DONE = Reply(text="Done.")

@@ -8,14 +8,7 @@ import yaml
 from pytest_tool_surface.monitor.settings import complete
 from pytest_tool_surface.system.process import child_environment, process_group
 from tests.gate.project import isolate
-from tests.monitor.support import (
-    SPEC,
-    TRACES,
-    Client,
-    free_port,
-    write_blocks,
-    write_log,
-)
+from tests.monitor.support import SPEC, TRACES, Client, free_port, write_blocks, write_log
 from tests.pages import fenced
 from tests.waiting import eventually
 

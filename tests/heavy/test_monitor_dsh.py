@@ -12,16 +12,7 @@ import pytest
 
 from pytest_tool_surface.cli import main
 from tests.heavy.harness import CODE_PRESENTATION, FULL_ACCESS, Harness, Reply
-from tests.monitor.support import (
-    MIXED,
-    ON,
-    REACT,
-    SPEC,
-    Client,
-    free_port,
-    rows_of,
-    serving,
-)
+from tests.monitor.support import MIXED, ON, REACT, SPEC, Client, free_port, rows_of, serving
 from tests.waiting import eventually
 
 HINT = "A suggestion, free to ignore"

@@ -7,14 +7,7 @@ import sys
 import pytest
 
 from tests.builders import read_plan, tool
-from tests.review.support import (
-    FIND,
-    READ_ONLY,
-    SEND,
-    explain,
-    headlines,
-    taking,
-)
+from tests.review.support import FIND, READ_ONLY, SEND, explain, headlines, taking
 from tests.sources.dsh import builder as dsh
 
 

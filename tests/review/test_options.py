@@ -4,11 +4,7 @@ import stat
 
 import pytest
 
-from tests.review.support import (
-    FIND,
-    REWORDED,
-    taking,
-)
+from tests.review.support import FIND, REWORDED, taking
 
 
 @pytest.mark.heavy

@@ -12,9 +12,10 @@ from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.rules import normalize_rules
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.matrix import Variant, variants
-from pytest_tool_surface.core.formats.validation import Location, problems, suggest
+from pytest_tool_surface.core.formats.validation import problems, suggest
 from pytest_tool_surface.core.formats.yamltext import Document, parse_yaml
 from pytest_tool_surface.core.plan import Plan, Source, SourceType, SurfacePlan, Xfail
+from pytest_tool_surface.core.pointers import Path
 from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS
 from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.core.times import DATE_FORM, parse_date
@@ -177,7 +178,7 @@ def _source(
     )
 
 
-def _command(document: Document, at: Location, typed: str | list[str]) -> list[str]:
+def _command(document: Document, at: Path, typed: str | list[str]) -> list[str]:
     try:
         # A backslash is an escape to some shells and a separator to Windows.
         words = typed if isinstance(typed, list) else [] if "\\" in typed else shlex.split(typed)
@@ -188,7 +189,7 @@ def _command(document: Document, at: Location, typed: str | list[str]) -> list[s
     return words
 
 
-def _check_placeholders(document: Document, at: Location, value: Any) -> None:
+def _check_placeholders(document: Document, at: Path, value: Any) -> None:
     def check(text: str) -> str:
         if not placeholders.is_well_formed(text):
             raise document.error(at, f"unknown kind of placeholder; {placeholders.SYNTAX}")
@@ -199,7 +200,7 @@ def _check_placeholders(document: Document, at: Location, value: Any) -> None:
 
 def _normalize(
     document: Document,
-    at: Location,
+    at: Path,
     entry: dict[str, Any],
     variant: Variant,
     inherited: Mapping[str, Any] | None,
@@ -227,7 +228,7 @@ def _normalize(
     return merged
 
 
-def _xfail(document: Document, at: Location, entry: dict[str, Any]) -> Xfail:
+def _xfail(document: Document, at: Path, entry: dict[str, Any]) -> Xfail:
     until = parse_date(str(entry["until"])) if "until" in entry else None
     if "until" in entry and until is None:
         raise document.error((*at, "until"), f"until must be {DATE_FORM}")

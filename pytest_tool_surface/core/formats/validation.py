@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_tool_surface import schemas
 from pytest_tool_surface.core.formats.fast_validator import Validator, compile_validator
+from pytest_tool_surface.core.pointers import Path
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-Location = tuple[str | int, ...]
 
 _TYPES = {
     "object": "a mapping",
@@ -44,7 +44,7 @@ _BOUNDS = {
 
 @dataclass(frozen=True)
 class Problem:
-    location: Location  # May hold the user's keys: for finding a line, never for printing.
+    location: Path  # May hold the user's keys: for finding a line, never for printing.
     message: str
 
 

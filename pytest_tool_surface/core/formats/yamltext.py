@@ -8,8 +8,9 @@ from typing import Any, TypeVar, cast
 import yaml
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.core.formats.validation import Location, problems
+from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.limits import MAX_DEPTH
+from pytest_tool_surface.core.pointers import Path
 
 MAX_NODES = 500_000
 
@@ -39,7 +40,7 @@ class Document:
     what: str
     _root: yaml.Node | None
 
-    def error(self, location: Location, problem: str) -> InvalidInputError:
+    def error(self, location: Path, problem: str) -> InvalidInputError:
         return InvalidInputError(self.code, self._sentence(location, problem))
 
     def validate(self, schema: str, section: str | None = None) -> None:
@@ -49,14 +50,14 @@ class Document:
         if lines := [self._sentence((*prefix, *each.location), each.message) for each in found]:
             raise InvalidInputError(self.code, "\n".join(dict.fromkeys(lines)))
 
-    def as_typed(self, location: Location) -> Any:
+    def as_typed(self, location: Path) -> Any:
         """The part at `location` with every scalar as text: an argument `1.10` is not `1.1`."""
         return _construct(self._find(location)[0], typed=False)
 
-    def _sentence(self, location: Location, problem: str) -> str:
+    def _sentence(self, location: Path, problem: str) -> str:
         return f"{self.what}, line {self._find(location)[1]}: {problem}"
 
-    def _find(self, location: Location) -> tuple[Any, int]:
+    def _find(self, location: Path) -> tuple[Any, int]:
         node, line = self._root, 0
         for part in location:
             if isinstance(node, yaml.SequenceNode) and isinstance(part, int):

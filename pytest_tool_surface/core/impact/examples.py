@@ -11,10 +11,11 @@ from pytest_tool_surface.core.impact import patterns
 from pytest_tool_surface.core.impact.alternatives import Shapes
 from pytest_tool_surface.core.impact.budget import Reserve, Undecidable
 from pytest_tool_surface.core.impact.gaps import Gap, Step
-from pytest_tool_surface.core.impact.model import Arguments, Path
+from pytest_tool_surface.core.impact.model import Arguments
 from pytest_tool_surface.core.impact.nodes import TYPES, SchemaDocument, value_key
 from pytest_tool_surface.core.impact.shapes import Nodes, Shape, type_of
 from pytest_tool_surface.core.impact.validation import Validator
+from pytest_tool_surface.core.pointers import Path
 
 _OWN_STEPS = 2000
 _TRIES = 12

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from pytest_tool_surface.core.impact import keywords, patterns
 from pytest_tool_surface.core.impact.budget import Budget, Undecidable
-from pytest_tool_surface.core.impact.model import Path, list_values, shorten, show
+from pytest_tool_surface.core.impact.model import list_values, shorten, show
 from pytest_tool_surface.core.impact.nodes import TYPES
 from pytest_tool_surface.core.impact.shapes import Bound, OpaqueRule, Shape, is_multiple
 from pytest_tool_surface.core.plurals import plural
+from pytest_tool_surface.core.pointers import Path
 
 _TYPE_NAMES = {
     "string": "a string",

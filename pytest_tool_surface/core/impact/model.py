@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.canonical import canonical
+from pytest_tool_surface.core.pointers import Path
 
 IMPACTS = ("escalation", "breaking", "unknown", "wording", "compatible", "cosmetic")  # Worst first.
 
-Path = tuple[str | int, ...]  # Keys and indexes, from the root of a JSON value.
 MISSING: Any = object()
 Arguments = dict[str, Any]
 Example = Arguments | Callable[[], Arguments | None] | None
@@ -41,21 +41,19 @@ class Reason:
 @dataclass(frozen=True, init=False)
 class Assessment:
     reasons: tuple[Reason, ...]  # Worst first.
-    _example: Arguments | None = field(compare=False, repr=False)
 
-    def __init__(self, reasons: Iterable[Reason] = (), example: Arguments | None = None) -> None:
+    def __init__(self, reasons: Iterable[Reason] = ()) -> None:
         """Reasons that read alike become one, which is about all of their places."""
         alike: dict[tuple[str, str, str], list[Reason]] = {}
         for reason in reasons:
             alike.setdefault((reason.impact, reason.path, reason.text), []).append(reason)
         merged = sorted(map(_merge, alike.values()), key=lambda one: IMPACTS.index(one.impact))
         object.__setattr__(self, "reasons", tuple(merged))
-        object.__setattr__(self, "_example", example)
 
     @property
     def example(self) -> Arguments | None:
         """Arguments that the old schema accepts and the new one rejects."""
-        return _first_example(self.reasons) if self._example is None else self._example
+        return _first_example(self.reasons)
 
     @property
     def impacts(self) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from typing import Any
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.impact import keywords
 from pytest_tool_surface.core.impact.budget import Undecidable
-from pytest_tool_surface.core.impact.model import Path, value_at
-from pytest_tool_surface.core.pointers import follow_reference
+from pytest_tool_surface.core.impact.model import value_at
+from pytest_tool_surface.core.pointers import Path, follow_reference
 
 # "fraction" is a number that is not an integer, so that no two types overlap.
 TYPES = ("string", "integer", "fraction", "boolean", "array", "object", "null")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.impact.budget import Budget
-from pytest_tool_surface.core.impact.model import Path
 from pytest_tool_surface.core.impact.nodes import NULL, Node
+from pytest_tool_surface.core.pointers import Path
 
 _LABELS = {
     **dict.fromkeys(("items", "contains", "unevaluatedItems"), "[]"),

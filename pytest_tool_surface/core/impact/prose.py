@@ -12,7 +12,6 @@ from typing import Any
 from pytest_tool_surface.core.impact import keywords
 from pytest_tool_surface.core.impact.model import (
     MISSING,
-    Path,
     PlacedText,
     Reason,
     place,
@@ -22,7 +21,7 @@ from pytest_tool_surface.core.impact.model import (
     value_at,
 )
 from pytest_tool_surface.core.impact.places import Place
-from pytest_tool_surface.core.pointers import follow_reference
+from pytest_tool_surface.core.pointers import Path, follow_reference
 
 _IDENTIFIER = re.compile(r"[$@]?[\w.:+-]*(/[\w.+-]+)?|[^A-Za-z]*", re.ASCII)
 _ADDRESS = re.compile("(https?://|data:)[!-~]*")

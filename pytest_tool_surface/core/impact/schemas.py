@@ -14,18 +14,11 @@ from pytest_tool_surface.core.impact.budget import Budget, Undecidable, Work
 from pytest_tool_surface.core.impact.examples import find_example
 from pytest_tool_surface.core.impact.gaps import Gap
 from pytest_tool_surface.core.impact.inclusion import Inclusion
-from pytest_tool_surface.core.impact.model import (
-    MISSING,
-    Example,
-    Path,
-    Reason,
-    place,
-    subject,
-    value_at,
-)
+from pytest_tool_surface.core.impact.model import MISSING, Example, Reason, place, subject, value_at
 from pytest_tool_surface.core.impact.nodes import NOTHING, Node, Reference, SchemaDocument
 from pytest_tool_surface.core.impact.notes import compare_notes
 from pytest_tool_surface.core.impact.places import Place, pair_places
+from pytest_tool_surface.core.pointers import Path
 
 _STEPS_PER_KEYWORD = 20
 

@@ -6,9 +6,10 @@ from typing import Any
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare.diff import Diff, Difference
 from pytest_tool_surface.core.impact.change import WITHHELD, Change, no_text
-from pytest_tool_surface.core.impact.model import Assessment, Path, Reason, same_value
+from pytest_tool_surface.core.impact.model import Assessment, Reason, same_value
 from pytest_tool_surface.core.impact.prose import is_label
 from pytest_tool_surface.core.impact.tools import assess_text, conclude
+from pytest_tool_surface.core.pointers import Path
 from pytest_tool_surface.core.surface.normalize import normalize_text
 
 _PROSE = ("description", "title")

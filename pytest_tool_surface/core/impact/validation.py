@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_tool_surface.core.impact import keywords, patterns
 from pytest_tool_surface.core.impact.budget import Budget, Undecidable
-from pytest_tool_surface.core.impact.model import Path
+from pytest_tool_surface.core.pointers import Path
 
 _Keyword = Callable[[Any, Any, Any, Any], Any]
 _STEPS_PER_KEYWORD = 10

@@ -72,7 +72,7 @@ def open_ended_notes(tools: Sequence[Tool], source: Source) -> list[str]:
 
 
 def _missing(surface_id: str, observation: Observation, plan: Plan) -> list[Delegation]:
-    source = plan.surfaces.get(surface_id, plan.unnamed).source
+    source = plan.entry(surface_id).source
     if source is None or not (source.kind == "command" or observation.from_stand_in):
         return []
     peers = {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import SourceError, as_source_error
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
@@ -134,10 +134,8 @@ class Model:
 
 
 def _parse(content: bytes) -> dict[str, Any]:
-    try:
+    with as_source_error():
         body = parse_json(content, "INVALID_REQUEST", "a request to the model")
-    except InvalidInputError as error:
-        raise SourceError(error.message) from None
     if not isinstance(body, dict):
         raise SourceError("a request to the model is not a JSON object; fix the program's client")
     return body

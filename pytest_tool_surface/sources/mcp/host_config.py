@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import SourceError, as_source_error
 from pytest_tool_surface.core.formats.jsontext import decode, parse_json
 from pytest_tool_surface.core.placeholders import escape, map_strings
 from pytest_tool_surface.core.surface.secrets import holds_secret
@@ -87,12 +87,10 @@ class _EntryError(SourceError):
 
 
 def _load(path: Path, what: str) -> dict[str, Any]:
-    try:
+    with as_source_error():
         text = decode(read_file(path, what), "INVALID", what)
         is_toml = path.suffix.lower() == ".toml"
         document = _parse_toml(text) if is_toml else _parse_commented_json(text, what)
-    except InvalidInputError as error:
-        raise SourceError(error.message) from None
     if not isinstance(document, dict):
         raise SourceError(f"{what} is not a JSON object; name a file such as .mcp.json")
     return document

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import SourceError, as_source_error
 from pytest_tool_surface.core.formats.jsontext import decode
 from pytest_tool_surface.core.placeholders import escape, expand
 from pytest_tool_surface.core.plan import Source
@@ -249,10 +249,8 @@ class HostSource(Source):
 
 def _read_env_file(path: Path) -> dict[str, str]:
     what = "the server's envFile"
-    try:
+    with as_source_error():
         text = decode(read_file(path, what), "INVALID", what)
-    except InvalidInputError as error:
-        raise SourceError(error.message) from None
     variables = {}
     for name, double, single, bare in _ASSIGNMENT.findall(re.sub(r"\r\n?", "\n", text)):
         unescaped = double.replace("\\n", "\n").replace('\\"', '"')

@@ -8,7 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import InvalidInputError, SourceError, as_source_error
 from pytest_tool_surface.core.formats.jsontext import decode, parse_json
 from pytest_tool_surface.core.limits import MAX_BYTES
 from pytest_tool_surface.core.plan import Source
@@ -16,10 +16,7 @@ from pytest_tool_surface.core.pointers import follow_pointer, pointer
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.saved.layouts import is_lock_file, json_values, not_an_observation
-from pytest_tool_surface.sources.saved.places import (
-    definitions_in,
-    public_pointer,
-)
+from pytest_tool_surface.sources.saved.places import definitions_in, public_pointer
 from pytest_tool_surface.sources.saved.reader import (
     SavedReader,
     as_invalid_observation,
@@ -80,7 +77,8 @@ def observe_files(paths: list[Path], at: str = "", /, **options: bool) -> Observ
     for number, path in enumerate(paths, 1):
         what = "the source's file" if len(paths) == 1 else "the file"
         try:
-            data = _read(path, what)
+            with as_source_error():
+                data = read_file(path, what)
             size += len(data)
             if size > MAX_BYTES:
                 raise invalid(f"the files add up to over {MAX_BYTES >> 20} MiB; name fewer")
@@ -162,13 +160,6 @@ def _has_surface(lock: Path, surface_id: str) -> bool:
     except InvalidInputError:
         return True
     return re.search(rf'"surfaceId"\s*:\s*"{re.escape(surface_id)}"', text) is not None
-
-
-def _read(path: Path, what: str) -> bytes:
-    try:
-        return read_file(path, what)
-    except InvalidInputError as error:
-        raise SourceError(error.message) from None
 
 
 def _values(data: bytes, path: Path, what: str) -> Iterable[Any]:

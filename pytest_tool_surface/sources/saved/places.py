@@ -5,9 +5,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
-from pytest_tool_surface.core.pointers import pointer
-
-Place = tuple[str | int, ...]
+from pytest_tool_surface.core.pointers import Path, pointer
 
 LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations")
 # What these hold is never offered to a model as a tool.
@@ -52,8 +50,8 @@ _PUBLIC_KEYS = frozenset(
 
 
 def definitions_in(
-    value: Any, skipped: Collection[int] = (), place: Place = (), *, in_prose: bool = False
-) -> Iterator[tuple[Place, Any]]:
+    value: Any, skipped: Collection[int] = (), place: Path = (), *, in_prose: bool = False
+) -> Iterator[tuple[Path, Any]]:
     """Each part that holds tool definitions, or may hold them in an encoded form.
 
     `skipped` has the `id` of each list or object that is not to be searched.
@@ -99,7 +97,7 @@ def _is_definition(value: Any) -> bool:
     return "name" in function and isinstance(parameters, dict) and "properties" in parameters
 
 
-def _is_collection(value: list[Any] | dict[str, Any], place: Place) -> bool:
+def _is_collection(value: list[Any] | dict[str, Any], place: Path) -> bool:
     members = value.values() if isinstance(value, dict) else value
     if place and place[-1] in LIST_KEYS:
         return any(isinstance(member, dict) for member in members)
@@ -108,7 +106,7 @@ def _is_collection(value: list[Any] | dict[str, Any], place: Place) -> bool:
     return len(value) > 1 and all(map(_is_definition, members))
 
 
-def public_pointer(value: Any, place: Place) -> str:
+def public_pointer(value: Any, place: Path) -> str:
     """A pointer for a message. A key that we do not know is given by its position."""
     keys = []
     for key in place:

@@ -1,12 +1,12 @@
 """Tools that arrive as data: a saved file, what a fixture returns, or a request in production."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pytest_tool_surface.core.errors import InvalidInputError, SourceError
+from pytest_tool_surface.core.errors import SourceError, as_source_error
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.limits import MAX_TOOLS
 from pytest_tool_surface.core.plan import Source
@@ -196,12 +196,8 @@ def _exchanges(value: Any) -> list[Any] | None:
     return next((place for place in places if isinstance(place, list)), None)
 
 
-@contextmanager
-def as_invalid_observation() -> Iterator[None]:
-    try:
-        yield
-    except InvalidInputError as error:
-        raise invalid(error.message) from None
+def as_invalid_observation() -> AbstractContextManager[None]:
+    return as_source_error("invalid-observation")
 
 
 def _time_of(message: dict[str, Any]) -> int | None:

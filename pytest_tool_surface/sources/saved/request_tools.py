@@ -5,17 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
-from pytest_tool_surface.core.pointers import pointer
+from pytest_tool_surface.core.pointers import Path, pointer
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.core.surface.union import ToolUnion
 from pytest_tool_surface.sources.saved.conversation import Conversation
 from pytest_tool_surface.sources.saved.layouts import REQUEST_KEYS
-from pytest_tool_surface.sources.saved.places import (
-    NOT_DEFINITIONS,
-    Place,
-    definitions_in,
-    public_pointer,
-)
+from pytest_tool_surface.sources.saved.places import NOT_DEFINITIONS, definitions_in, public_pointer
 from pytest_tool_surface.sources.saved.requests import WRAPPERS
 from pytest_tool_surface.sources.saved.restrictions import restricted
 from pytest_tool_surface.sources.saved.shapes import objects, read_tools, without
@@ -100,7 +95,7 @@ def _is_copy(entries: Any, tools: list[Tool]) -> bool:
         return False
 
 
-def _unknown_settings(part: dict[str, Any], place: Place = ()) -> Iterator[Place]:
+def _unknown_settings(part: dict[str, Any], place: Path = ()) -> Iterator[Path]:
     for key, member in part.items():
         is_about_tools = _ABOUT_TOOLS.search(key)
         if is_about_tools and not _KNOWN_SETTINGS.fullmatch(key):
@@ -110,7 +105,7 @@ def _unknown_settings(part: dict[str, Any], place: Place = ()) -> Iterator[Place
             yield from _unknown_settings(member, (*place, key))
 
 
-def _unread(body: dict[str, Any], place: Place) -> SourceError:
+def _unread(body: dict[str, Any], place: Path) -> SourceError:
     return SourceError(
         f"{public_pointer(body, place)} has tools or settings for them, and is not a place that "
         "we read; move them to the request's own list, or select one list of a file with `at`",

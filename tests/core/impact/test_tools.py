@@ -20,7 +20,9 @@ READ_ONLY = {"readOnlyHint": True}
 
 
 def test_reasons_are_ordered_worst_first():
-    result = Assessment([Reason(impact, "", "A sentence.") for impact in IMPACTS[::-1] * 2], {})
+    result = Assessment(
+        [Reason(impact, "", "A sentence.", proof={}) for impact in IMPACTS[::-1] * 2]
+    )
     assert result.impacts == IMPACTS
     assert (result.worst, len(result.reasons), result.example) == ("escalation", 6, {})
     with pytest.raises(dataclasses.FrozenInstanceError):
