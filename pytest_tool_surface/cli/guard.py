@@ -9,7 +9,7 @@ from pytest_tool_surface.runtime.guard import Guard
 from pytest_tool_surface.runtime.guard_lock import GuardLock
 from pytest_tool_surface.runtime.relay import Unfiltered, relay, say
 from pytest_tool_surface.sources.process import OBSERVING
-from pytest_tool_surface.system.files import typed_path
+from pytest_tool_surface.system.paths import typed_path
 from pytest_tool_surface.system.process import shell_line
 
 

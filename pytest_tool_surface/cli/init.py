@@ -31,6 +31,7 @@ from pytest_tool_surface.sources.mcp.host_config import read_host_config
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from pytest_tool_surface.sources.saved.file import find_files
 from pytest_tool_surface.system.files import replace_file
+from pytest_tool_surface.system.paths import absolute, plan_paths
 from pytest_tool_surface.system.process import child_environment, shell_line
 
 _HEADER = "# Where each surface is observed. Paths and each cwd are relative to this file."
@@ -81,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise usage_error("give the plan a name, as in: tool-surface init agent ...")
     settings, has_folder = read_settings(), "/" in name.replace(os.sep, "/")
     path = place_plan(named, settings, has_folder=has_folder, fixture=arguments.fixture)
-    if any(os.path.lexists(path.with_suffix(suffix)) for suffix in (".yaml", ".yml")):
+    if plan_paths(path):
         raise usage_error(f"{path} exists; edit it, or choose another name")
     data = _plan_text(_source_lines(arguments, path.parent), arguments)
     plan, follower = read_plan(data, path.name, SOURCE_TYPES), None
@@ -117,7 +118,7 @@ def _warnings(arguments: argparse.Namespace, path: Path, settings: Settings) -> 
     if not typed or _URL.match(typed[0]):
         return
     program = _command_words(typed)[0]
-    sets_path = any(each.upper().startswith("PATH=") for each in arguments.env)
+    sets_path = any(setting.upper().startswith("PATH=") for setting in arguments.env)
     search_path = child_environment({})["PATH"]
     if not (sets_path or "${" in program or shutil.which(program, path=search_path)):
         yield (
@@ -207,7 +208,7 @@ def _env_lines(settings: list[str]) -> list[str]:
 
 def _command_words(typed: list[str]) -> list[str]:
     """One word with spaces is a whole command in quotes, unless it is a program's path."""
-    is_quoted = len(typed) == 1 and " " in typed[0] and not os.path.exists(typed[0])  # noqa: PTH110
+    is_quoted = len(typed) == 1 and " " in typed[0] and not os.path.lexists(typed[0])
     return _split(typed[0]) if is_quoted else typed
 
 
@@ -243,7 +244,7 @@ def _keep_as_typed(word: str) -> str:
 def _path(typed: str, folder: Path, *, may_be_pattern: bool = False) -> str:
     """The path as the plan must spell it to mean the same on a colleague's machine."""
     expanded = Path(typed).expanduser()
-    path = Path(os.path.abspath(expanded))  # noqa: PTH100 (links stay links)
+    path = absolute(expanded)
     try:
         exists = (find_files(Path(), typed)[0] if may_be_pattern else path).exists()
     except SourceError as error:

@@ -8,7 +8,8 @@ from pytest_tool_surface.gate.hostfiles import read_text
 from pytest_tool_surface.gate.install import Options, for_claude_code, for_codex
 from pytest_tool_surface.gate.project import find_root, read_setup
 from pytest_tool_surface.harness.install import Parts, copy_bundle, for_dsh, remove_bundle
-from pytest_tool_surface.system.files import replace_file, typed_path
+from pytest_tool_surface.system.files import replace_file
+from pytest_tool_surface.system.paths import PLAN_SUFFIXES, typed_path
 
 _HOOK_HOSTS = {"claude-code": for_claude_code, "codex": for_codex}
 _DSH_OPTIONS = ("monitor", "lock", "enforce", "no_gate")
@@ -85,7 +86,7 @@ def _checked_lock(path: Path) -> Path:
     from pytest_tool_surface.runtime.lock import load_lock
 
     how = "approve the harness's logs with 'pytest --surface-approve', and name that .surface.json"
-    if path.suffix in (".yaml", ".yml"):
+    if path.suffix in PLAN_SUFFIXES:
         raise usage_error(f"--lock needs a lock file, not a plan; {how}")
     if not any(name.startswith(("root", "subagent")) for name in load_lock(path).surface_ids):
         raise usage_error(f"{path.name} locks no surface of the harness; {how}")

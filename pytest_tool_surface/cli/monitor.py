@@ -7,7 +7,7 @@ from pytest_tool_surface.core.errors import import_extra, usage_error
 from pytest_tool_surface.monitor import demo
 from pytest_tool_surface.monitor.saved import saved_path
 from pytest_tool_surface.monitor.settings import find_settings, merge, read_own
-from pytest_tool_surface.system.files import typed_path
+from pytest_tool_surface.system.paths import typed_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

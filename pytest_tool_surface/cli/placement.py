@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from pytest_tool_surface.core.errors import usage_error
+from pytest_tool_surface.system.paths import absolute
 
 
 @dataclass
@@ -34,7 +35,7 @@ def place_plan(named: Path, settings: Settings, *, has_folder: bool, fixture: st
     """
     here = Path.cwd()
     # In another folder than its root, pytest collects that folder and disregards `testpaths`.
-    from_root = here == settings.root or not _absolute(named).is_relative_to(here)
+    from_root = here == settings.root or not absolute(named).is_relative_to(here)
     patterns = [settings.root / pattern for pattern in settings.testpaths] if from_root else []
     starts = [path for pattern in patterns for path in _expand(pattern)]
     starts = starts or [settings.root if from_root else here]
@@ -45,7 +46,7 @@ def place_plan(named: Path, settings: Settings, *, has_folder: bool, fixture: st
         if fixture and not sees_fixture(folders[0], fixture, settings):
             candidates[:0] = fixture_folders(folders, fixture, settings)
         path = Path(os.path.relpath(candidates[0] / named))
-    target = _absolute(path)
+    target = absolute(path)
     if any(target.match(str(pattern)) for pattern in patterns):
         return path
     reasons = [
@@ -74,7 +75,7 @@ def uses_pytest(settings: Settings) -> bool:
 
 def sees_fixture(folder: Path, name: str, settings: Settings) -> bool:
     """Whether a conftest.py in or above `folder` has it. A plugin's fixtures are not known."""
-    folder = _absolute(folder)
+    folder = absolute(folder)
     above = (parent for parent in folder.parents if parent.is_relative_to(settings.root))
     return any(_has_fixture(place / "conftest.py", name) for place in (folder, *above))
 
@@ -146,7 +147,7 @@ def read_settings() -> Settings:
             settings.testpaths = early_config.getini("testpaths")
             settings.norecursedirs = early_config.getini("norecursedirs")
             ignored = [*(options.ignore or ()), *(options.ignore_glob or ())]
-            settings.ignored = [str(_absolute(Path(path))) for path in ignored]
+            settings.ignored = [str(absolute(Path(path))) for path in ignored]
             settings.measures_coverage = any(
                 argument.partition("=")[0] == "--cov" for argument in args
             )
@@ -160,10 +161,6 @@ def read_settings() -> Settings:
 
 def _expand(pattern: Path) -> list[Path]:
     if pattern.exists():
-        return [_absolute(pattern)]
+        return [absolute(pattern)]
     anchor = Path(pattern.anchor)
-    return sorted(map(_absolute, anchor.glob(str(pattern.relative_to(anchor)))))
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (links stay links)
+    return sorted(map(absolute, anchor.glob(str(pattern.relative_to(anchor)))))

@@ -9,9 +9,9 @@ from pytest_tool_surface.core.placeholders import expand
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.record import record
 from pytest_tool_surface.engine.session import Session, SessionOptions
-from pytest_tool_surface.engine.surface_set import plan_paths
 from pytest_tool_surface.sources.saved.file import find_files
 from pytest_tool_surface.system.files import replace_file
+from pytest_tool_surface.system.paths import plan_paths
 from pytest_tool_surface.system.process import shell_line
 from pytest_tool_surface.system.progress import Progress
 

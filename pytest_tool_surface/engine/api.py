@@ -17,9 +17,9 @@ from pytest_tool_surface.core.plan import SurfacePlan
 from pytest_tool_surface.core.surface.digests import sha256
 from pytest_tool_surface.core.surface.model import LockFile
 from pytest_tool_surface.core.times import TIME_FORM, parse_time
-from pytest_tool_surface.engine import clock
 from pytest_tool_surface.engine.evidence import describe_evidence
 from pytest_tool_surface.engine.observe import as_one
+from pytest_tool_surface.system import clock
 from pytest_tool_surface.system.artifacts import write_artifact
 from pytest_tool_surface.system.files import read_file
 from pytest_tool_surface.system.surface_files import walk

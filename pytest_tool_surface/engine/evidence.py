@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.core.times import parse_time, utc_date
-from pytest_tool_surface.engine import clock
+from pytest_tool_surface.system import clock
 
 _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
 _CLOCK_TOLERANCE_MS = 3_600_000  # An evaluation time that is further from now was not the clock's.

@@ -14,6 +14,7 @@ from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.model import Surface
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.context import Context
+from pytest_tool_surface.system.paths import expand_user
 
 _T = TypeVar("_T")
 
@@ -62,7 +63,7 @@ def locate(folder: Path, typed: str) -> Path:
 def _expanded(source: Source) -> Source:
     target, options = map_strings((source.target, dict(source.options)), _expand)
     if not isinstance(target, str):
-        target = (os.path.expanduser(target[0]), *target[1:])  # noqa: PTH111 (Path's can raise)
+        target = (expand_user(target[0]), *target[1:])
         options["env"] = {**source.variables, **options.get("env", {})}
     return replace(source, target=target, options=options)
 

@@ -21,7 +21,6 @@ from pytest_tool_surface.core.surface.disclosure import (
 from pytest_tool_surface.core.surface.normalize import replace_all
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.core.times import utc_date
-from pytest_tool_surface.engine import clock
 from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import as_one, observe, run_user_code
 from pytest_tool_surface.engine.results import Capture, Commit, Decision, Result
@@ -30,6 +29,7 @@ from pytest_tool_surface.engine.surface_set import SurfaceSet, conflict_error, l
 from pytest_tool_surface.engine.texts import private_text
 from pytest_tool_surface.sources.context import Context, Fixtures
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
+from pytest_tool_surface.system import clock
 
 if TYPE_CHECKING:
     from pytest_tool_surface.engine.approval import Approval

@@ -22,6 +22,7 @@ from pytest_tool_surface.engine.discovery import LogCache
 from pytest_tool_surface.engine.observe import locate
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from pytest_tool_surface.system.files import read_if_present, replace_file, writing
+from pytest_tool_surface.system.paths import PLAN_SUFFIXES, relative_if_inside
 from pytest_tool_surface.system.state import file_mutex, make_state_folder
 
 # Given a path and what to call the file, its bytes, or None if there is no such file.
@@ -143,15 +144,10 @@ def write_lock_file(surfaces: SurfaceSet, document: Mapping[str, Any]) -> None:
         replace_file(path, data, _LOCK_FILE)
 
 
-def plan_paths(path: Path) -> list[Path]:
-    return list(filter(os.path.lexists, map(path.with_suffix, (".yaml", ".yml"))))
-
-
 def conflict_error(path: Path, *, can_be_read: bool) -> InvalidInputError:
     from pytest_tool_surface.system.process import shell_line
 
-    here = Path.cwd()
-    name = shell_line([str(path.relative_to(here) if path.is_relative_to(here) else path)])
+    name = shell_line([str(relative_if_inside(path, Path.cwd()))])
     steps = [
         f"tool-surface check --explain {name}",
         f"tool-surface approve {name}",
@@ -171,7 +167,7 @@ def _read_if_present(path: Path, what: str) -> bytes | None:
 
 
 def _read_plan(path: Path, read: ReadFile) -> Plan:
-    names = map(path.with_suffix, (".yaml", ".yml"))
+    names = map(path.with_suffix, PLAN_SUFFIXES)
     plans = [(data, name.name) for name in names if (data := read(name, _PLAN)) is not None]
     if not plans:
         return Plan()

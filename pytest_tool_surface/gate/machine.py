@@ -19,7 +19,7 @@ from pytest_tool_surface.gate.model import (
     Sentence,
     TreeDigest,
 )
-from pytest_tool_surface.system.git import SURFACE_ENDINGS
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS
 
 
 def begin(previous: AgentTurn | None, fresh: AgentTurn) -> AgentTurn:

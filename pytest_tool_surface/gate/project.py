@@ -10,6 +10,7 @@ from pytest_tool_surface.gate.detect import detect
 from pytest_tool_surface.gate.environment import check_environment
 from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, SETTINGS_FILE, Check, Setup
 from pytest_tool_surface.gate.worktrees import top_folder
+from pytest_tool_surface.system.paths import expand_user
 
 # Each value is converted, because JSON Schema accepts 500.0 as an integer.
 _FIELDS: dict[str, tuple[str, Any]] = {
@@ -60,7 +61,7 @@ def read_setup_or_defaults(root: Path, settings_file: Path | None = None) -> Set
 
 
 def _setup(root: Path, path: Path, settings: dict[str, Any]) -> Setup:
-    cwd = (root / os.path.expanduser(settings.get("cwd", ""))).resolve()  # noqa: PTH111 (no raise)
+    cwd = (root / expand_user(settings.get("cwd", ""))).resolve()
     if not cwd.is_dir():
         raise InvalidInputError("INVALID_CONFIG", f"{path.name}: cwd is not an existing folder")
     found: list[Check | str] = [

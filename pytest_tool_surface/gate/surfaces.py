@@ -8,8 +8,9 @@ from pytest_tool_surface.gate import tree
 from pytest_tool_surface.gate.configuration import is_project, tool_settings
 from pytest_tool_surface.gate.environment import own_environment
 from pytest_tool_surface.gate.model import Check
-from pytest_tool_surface.system.git import SURFACE_ENDINGS, surface_files
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS, is_surface_file
 from pytest_tool_surface.system.process import shell_line
+from pytest_tool_surface.system.surface_files import one_for_each_lock, surface_files
 
 # --surface-require also makes pytest fail if the project's environment lacks the plugin.
 _COMMAND = "python -m pytest -q --surface-require"
@@ -23,13 +24,8 @@ def find_surfaces(folder: Path) -> list[Path]:
     paths = surface_files(folder, untracked=True)
     if paths is None or (not paths and tree.is_ignored(folder)):
         paths = _outside_git(folder)
-    found = {path for path in paths if not tree.is_cache(path.relative_to(folder))}
-    return sorted(
-        path
-        for path in found
-        if not path.name.startswith(".#")  # How Emacs marks a file that it has open.
-        and (path.suffix == ".json" or path.with_suffix(".json") not in found)
-    )
+    found = (path for path in paths if not tree.is_cache(path.relative_to(folder)))
+    return sorted(one_for_each_lock(found).values())
 
 
 def surface_commands(folder: Path) -> Iterator[tuple[Path, str]]:
@@ -55,10 +51,12 @@ def surface_commands(folder: Path) -> Iterator[tuple[Path, str]]:
 
 def _outside_git(folder: Path) -> list[Path]:
     if is_project(folder):
-        return [folder / name for name in tree.walk(folder) if name.endswith(SURFACE_ENDINGS)]
+        return [folder / name for name in filter(is_surface_file, tree.walk(folder))]
     # A session may start in any folder, such as the home folder, which must not be searched.
     patterns = (f"{place}*{ending}" for place in ("", "tests/**/") for ending in SURFACE_ENDINGS)
-    return [path for pattern in patterns for path in folder.glob(pattern)]
+    return [
+        path for pattern in patterns for path in folder.glob(pattern) if is_surface_file(path.name)
+    ]
 
 
 def _subproject(path: Path, top: Path) -> Path:

@@ -16,6 +16,7 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate.model import SETTINGS_FILE, Setup, TreeDigest
 from pytest_tool_surface.gate.worktrees import is_linked
 from pytest_tool_surface.system import git
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS
 
 Files = dict[str, str]  # A path with forward slashes, and what identifies its content.
 
@@ -26,7 +27,7 @@ _CACHES = frozenset(
     | {".tool-surface", "tool-surface-reports", "tool-surface-gate"}
 )
 _FOLDER_MARKERS = {"pyvenv.cfg", "CACHEDIR.TAG"}
-_GUARDED = (*git.SURFACE_ENDINGS, SETTINGS_FILE)
+_GUARDED = (*SURFACE_ENDINGS, SETTINGS_FILE)
 _HOOK_FILES = (".claude/settings.json", ".codex/hooks.json")
 _LOCAL_HOOKS = ".claude/settings.local.json"
 # Beyond these limits, a file is compared by its size and times, so touching it counts as an edit.

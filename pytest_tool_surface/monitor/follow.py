@@ -14,7 +14,7 @@ from pytest_tool_surface.monitor.engine import Block
 from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.session import FOLLOWED
 from pytest_tool_surface.sources.dsh.log import find_logs
-from pytest_tool_surface.system.files import typed_path
+from pytest_tool_surface.system.paths import typed_path
 
 _BATCH = 200  # Blocks between two turns of the event loop.
 

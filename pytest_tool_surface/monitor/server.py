@@ -14,7 +14,6 @@ import uvicorn
 from starlette.applications import Starlette
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.engine import clock
 from pytest_tool_surface.monitor.api import Api
 from pytest_tool_surface.monitor.demo import SECONDS_PER_BLOCK, Demo
 from pytest_tool_surface.monitor.follow import Follower
@@ -22,7 +21,9 @@ from pytest_tool_surface.monitor.live import Monitor
 from pytest_tool_surface.monitor.protection import no_route
 from pytest_tool_surface.monitor.saved import load_changes
 from pytest_tool_surface.monitor.settings import Settings, with_interventions
-from pytest_tool_surface.system.files import make_ignored_folder, typed_path, writing
+from pytest_tool_surface.system import clock
+from pytest_tool_surface.system.files import make_ignored_folder, writing
+from pytest_tool_surface.system.paths import typed_path
 
 _OLD_FILES = 3
 _TICK_SECONDS = 0.1

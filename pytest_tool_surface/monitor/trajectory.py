@@ -13,7 +13,8 @@ from pytest_tool_surface.monitor.replay import replay
 from pytest_tool_surface.monitor.scoring import BANDS, Reading
 from pytest_tool_surface.monitor.settings import Settings, complete, read_own, with_interventions
 from pytest_tool_surface.sources.dsh.log import find_logs
-from pytest_tool_surface.system.files import read_file, typed_path
+from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.paths import relative_if_inside, typed_path
 from pytest_tool_surface.system.settings import SETTINGS_FILE
 
 _MIN_MARKERS = 5
@@ -113,7 +114,6 @@ def _expand(entry: str, folder: Path) -> Iterator[Path]:
 
 
 def _test_name(log: Path, folder: Path) -> str:
-    shown = log.relative_to(folder) if log.is_relative_to(folder) else log
     # "::" would split the test's id, and a control character would reach the terminal.
-    text = shown.as_posix().replace("::", "%3A%3A")
+    text = relative_if_inside(log, folder).as_posix().replace("::", "%3A%3A")
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

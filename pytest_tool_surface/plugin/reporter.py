@@ -73,8 +73,9 @@ class Reporter:
                 row.update(outcome="error", error=code)
 
     def shown(self, path: Path) -> Path:
-        start = self._config.invocation_params.dir
-        return path.relative_to(start) if path.is_relative_to(start) else path
+        from pytest_tool_surface.system.paths import relative_if_inside
+
+        return relative_if_inside(path, self._config.invocation_params.dir)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -1,6 +1,5 @@
 """`--surface-require`: a surface that pytest never looked at must not pass in silence."""
 
-import os
 from collections import defaultdict
 from collections.abc import Generator, Iterable
 from dataclasses import asdict, dataclass, field
@@ -13,8 +12,13 @@ import pytest
 from pytest_tool_surface.plugin import compat
 from pytest_tool_surface.plugin.reporter import REPORTER, Reporter
 from pytest_tool_surface.system.agent_run import are_files_listed
-from pytest_tool_surface.system.git import surface_files
-from pytest_tool_surface.system.surface_files import lock_file_of, one_for_each_lock, walk
+from pytest_tool_surface.system.paths import is_folder
+from pytest_tool_surface.system.surface_files import (
+    lock_file_of,
+    one_for_each_lock,
+    surface_files,
+    walk,
+)
 
 _WORKER_OUTPUT = "tool_surface_required"
 _SELECTING = (
@@ -146,7 +150,7 @@ class Required:
         typed = list(map(str, config.invocation_params.args))
         # Paths in addopts hide a lock just as testpaths does.
         named = [argument for argument in config.args if argument in typed] or ["."]
-        folders = [path.resolve() for name in named if os.path.isdir(path := start / name)]  # noqa: PTH112
+        folders = [path.resolve() for name in named if is_folder(path := start / name)]
         tracked = surface_files(config.rootpath, untracked=False) if folders else []
         if tracked is None:  # As in a container that was built without the repository.
             tracked = [path for folder in folders for path in walk(folder)]

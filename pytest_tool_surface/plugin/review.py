@@ -23,6 +23,7 @@ from pytest_tool_surface.review.results import review_results
 from pytest_tool_surface.review.surfaces import Key
 from pytest_tool_surface.system import git
 from pytest_tool_surface.system.files import make_ignored_folder, replace_file
+from pytest_tool_surface.system.paths import relative_if_inside
 
 _WORKER_OUTPUT = "tool_surface_review"
 _REPORTS = "tool-surface-reports"
@@ -157,8 +158,7 @@ class Explainer:
             )
 
     def _shown(self, path: Path) -> str:
-        start = self._config.invocation_params.dir
-        return (path.relative_to(start) if path.is_relative_to(start) else path).as_posix()
+        return relative_if_inside(path, self._config.invocation_params.dir).as_posix()
 
 
 def _ignore_in_git(page_path: Path, config: pytest.Config) -> None:

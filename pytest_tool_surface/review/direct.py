@@ -21,6 +21,7 @@ from pytest_tool_surface.review.model import Problem, Review, Status
 from pytest_tool_surface.review.surfaces import surface_review, tool_changes
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
+from pytest_tool_surface.system.paths import is_file
 
 _SAVED = (".json", ".jsonl", ".yaml", ".yml")
 
@@ -47,7 +48,7 @@ def _source(option: str, typed: str, folder: Path) -> tuple[Source, str]:
     except ValueError:
         words = []
     path = folder / typed
-    is_program = os.path.isfile(path) and os.access(path, os.X_OK)  # noqa: PTH113 (Path's can raise)
+    is_program = is_file(path) and os.access(path, os.X_OK)
     is_path = len(words) == 1 or os.path.lexists(path)
     if (is_path and typed.lower().endswith(_SAVED)) or (
         typed and os.path.lexists(path) and not is_program

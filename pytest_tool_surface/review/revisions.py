@@ -36,7 +36,7 @@ from pytest_tool_surface.review.surfaces import (
     surface_review,
     tool_changes,
 )
-from pytest_tool_surface.system.git import SURFACE_ENDINGS
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS
 from pytest_tool_surface.system.revisions import Tree
 
 _HOST_CONFIG = "the MCP configuration"

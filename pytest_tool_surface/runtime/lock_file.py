@@ -12,10 +12,11 @@ from pytest_tool_surface.core.surface.model import LockFile, Surface
 from pytest_tool_surface.core.surface.normalize import replace_all
 from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, Observation
 from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.paths import PLAN_SUFFIXES
 
 
 def read_lock(path: Path) -> LockFile:
-    if path.suffix in (".yaml", ".yml"):
+    if path.suffix in PLAN_SUFFIXES:
         raise usage_error(
             f"{path.name} is a plan; load its lock file, {path.with_suffix('.json').name}"
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_tool_surface.system.files import typed_path
+from pytest_tool_surface.system.paths import typed_path
 
 Fixtures = Callable[[str], object]
 

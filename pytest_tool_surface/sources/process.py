@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError
+from pytest_tool_surface.system.paths import is_file, is_folder
 from pytest_tool_surface.system.process import OutputTail, Process, captured_process, shell_line
 
 # Set to 1, it tells `tool-surface guard` to withhold nothing, or the guard would hide all drift.
@@ -35,7 +36,7 @@ def source_process(
     """
     if not command:
         raise SourceError("the command is empty; give the program and its arguments as a list")
-    if not os.path.isdir(cwd):  # noqa: PTH112 (it never raises)
+    if not is_folder(cwd):
         raise SourceError("the command's folder does not exist; give cwd relative to the plan")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0} if piped else {}
     with ExitStack() as stack:
@@ -66,7 +67,7 @@ def _locate(program: str, cwd: Path, env: Mapping[str, str]) -> str:
     for folder in folders:
         for ending in endings:
             path = str(cwd.absolute() / folder / (program + ending))
-            if os.path.isfile(path) and os.access(path, os.X_OK):  # noqa: PTH113 (it never raises)
+            if is_file(path) and os.access(path, os.X_OK):
                 return path
     return program
 

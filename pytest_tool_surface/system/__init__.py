@@ -1,1 +1,1 @@
-"""Files, git and child processes, each written once."""
+"""Paths, files, git, the clock and child processes, each written once."""

@@ -13,11 +13,6 @@ from pytest_tool_surface.core.limits import MAX_BYTES
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
-def typed_path(text: str) -> Path:
-    """A path as a person typed it, on any system."""
-    return Path(os.path.expanduser(text.replace("\\", "/")))  # noqa: PTH111 (Path's can raise)
-
-
 def read_file(path: Path, what: str, *, kind: str = "FILE", follow: bool = True) -> bytes:
     """A regular file's bytes, or `MISSING_<kind>`, `UNSAFE_<kind>` or `FILE_TOO_LARGE`."""
     try:

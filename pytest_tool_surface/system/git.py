@@ -9,28 +9,12 @@ from pathlib import Path
 
 from pytest_tool_surface.system.process import Process, end_group, process_group
 
-SURFACE_ENDINGS = (".surface.json", ".surface.yaml", ".surface.yml")
-
 _TIMEOUT_SECONDS = 20
 # Git sets these for a hook, and they are right only in the folder where the hook starts: GIT_DIR
 # alone makes any folder the top of the work tree, and the others may be relative. The index of a
 # commit in progress is of no use either, because we read the work tree. So git finds the
 # repository from the folder that we ask about, as it does in a shell.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-
-
-def surface_files(root: Path, *, untracked: bool) -> list[Path] | None:
-    """The lock files and plans under `root` that git tracks, sorted, each as `root / name`.
-
-    With `untracked`, also those that git neither tracks nor ignores. Files deleted from the work
-    tree and files in submodules are left out. Returns None outside a repository or without git.
-    """
-    others = ("--others", "--exclude-standard") if untracked else ()
-    names = ls_files(root, "--cached", *others)
-    if names is None:
-        return None
-    paths = {root / name for name in names if name.endswith(SURFACE_ENDINGS)}
-    return sorted(filter(os.path.lexists, paths))
 
 
 def ls_files(folder: Path, *options: str) -> list[str] | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.system.git import SURFACE_ENDINGS, output, surface_files
+from pytest_tool_surface.system.git import ls_files, output
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS, is_folder, is_surface_file
 
 
 def find_surface_files(names: Sequence[str]) -> list[Path]:
@@ -15,7 +16,7 @@ def find_surface_files(names: Sequence[str]) -> list[Path]:
     """
     paths = []
     for path in map(Path, names or [_repository()]):
-        if os.path.isdir(path):  # noqa: PTH112 (it never raises)
+        if is_folder(path):
             found = _below(path)
         else:
             found = [path] if path.name.endswith(SURFACE_ENDINGS) and os.path.lexists(path) else []
@@ -37,8 +38,20 @@ def _repository() -> str:
 def _below(folder: Path) -> list[Path]:
     """Those that git does not ignore. Outside git, every such file counts."""
     listed = surface_files(folder, untracked=True)
-    found = walk(folder) if listed is None else listed
-    return [path for path in found if not path.name.startswith(".#")]  # Emacs has such files open.
+    return list(walk(folder)) if listed is None else listed
+
+
+def surface_files(root: Path, *, untracked: bool) -> list[Path] | None:
+    """The lock files and plans under `root` that git tracks, sorted, each as `root / name`.
+
+    With `untracked`, also those that git neither tracks nor ignores. Files deleted from the work
+    tree and files in submodules are left out. Returns None outside a repository or without git.
+    """
+    others = ("--others", "--exclude-standard") if untracked else ()
+    names = ls_files(root, "--cached", *others)
+    if names is None:
+        return None
+    return sorted(filter(os.path.lexists, {root / name for name in filter(is_surface_file, names)}))
 
 
 def one_for_each_lock(paths: Iterable[Path]) -> dict[Path, Path]:
@@ -57,4 +70,4 @@ def walk(folder: Path) -> Iterator[Path]:
         if "pyvenv.cfg" in names or "conda-meta" in folders:
             folders.clear()
         folders[:] = sorted(set(folders) - {".git", "node_modules"})
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(SURFACE_ENDINGS))
+        yield from (Path(parent, name) for name in sorted(filter(is_surface_file, names)))

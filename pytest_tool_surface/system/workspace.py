@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError, usage_error
 from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.paths import is_folder, is_link
 
 _LONGEST_PATH = 512
 
@@ -13,7 +14,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self._as_given = root.absolute()
         self.root = Path(os.path.realpath(root)) if "\0" not in str(root) else root
-        if not os.path.isdir(self.root):  # noqa: PTH112 (it never raises)
+        if not is_folder(self.root):
             raise usage_error("the workspace root is not a folder; check the path")
 
     def read_manifest(self, name: str) -> bytes:
@@ -40,6 +41,6 @@ class Workspace:
             )
         path = self.root.joinpath(*parts)
         # Resolving also sees a Windows junction, which is no symbolic link.
-        if Path(os.path.realpath(path)) != path or os.path.islink(path):  # noqa: PTH114
+        if Path(os.path.realpath(path)) != path or is_link(path):
             raise InvalidInputError(unsafe, f"{what} is reached by a link; give the real path")
         return path

@@ -20,6 +20,7 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.engine.results import Capture
 from pytest_tool_surface.plugin.live.item import LiveItem
 from pytest_tool_surface.plugin.run import RUN
+from pytest_tool_surface.system.paths import relative_if_inside
 from pytest_tool_surface.system.process import OutputTail, captured_process, interrupt
 from pytest_tool_surface.system.state import file_mutex
 
@@ -106,7 +107,8 @@ def _ask_child(items: list[LiveItem]) -> list[Answer]:
 def _run_child(items: list[LiveItem], folder: Path, output: OutputTail) -> int:
     config, variables = items[0].config, dict(items[0].source.variables)
     # Relative, because pytest would read a "[" in a folder above as a test's parameters.
-    files = dict.fromkeys(str(_relative(item.path, config.invocation_params.dir)) for item in items)
+    start = config.invocation_params.dir
+    files = dict.fromkeys(str(relative_if_inside(item.path, start)) for item in items)
     request = {
         "path": list(map(str, sys.path)),
         "argv": sys.argv,
@@ -120,17 +122,13 @@ def _run_child(items: list[LiveItem], folder: Path, output: OutputTail) -> int:
     with captured_process(
         [sys.executable, "-c", _START, str(folder / REQUEST)],
         output.add,
-        cwd=config.invocation_params.dir,
+        cwd=start,
         env={**inherited, **variables, "PYTHONBREAKPOINT": "0"},
     ) as child:
         try:
             return child.wait()
         finally:
             interrupt(child, _TEARDOWN_SECONDS)
-
-
-def _relative(path: Path, folder: Path) -> Path:
-    return path.relative_to(folder) if path.is_relative_to(folder) else path
 
 
 def _arguments(config: pytest.Config, folder: Path) -> list[str]:

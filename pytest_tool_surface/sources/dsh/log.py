@@ -4,7 +4,6 @@ Nothing is guessed. A format that we do not know, a gap in the sequence numbers 
 a `SourceError`; only a half-written last line, as in any live log, is left for the next read.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from typing import Any
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.sources.dsh.lines import Lines
+from pytest_tool_surface.system.paths import walk_through_links
 
 # The log formats and event types that we can read, as of harness 0.2.1rc2.
 FORMATS = (0, 3, 4)
@@ -157,16 +157,8 @@ def find_logs(folder: Path) -> list[Path]:
                 f"the folder of logs cannot be read ({error.strerror}); check the path"
             ) from None
 
-    logs, visited = [], set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        folders.sort()
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        if (name := _current(names)) is not None:
-            logs.append(Path(parent, name))
-    return sorted(logs)
+    found = walk_through_links(folder, refuse, set())
+    return sorted(Path(parent, name) for parent, names in found if (name := _current(names)))
 
 
 def successor(path: Path) -> Path:

@@ -1,6 +1,5 @@
 """The segments of one log, or of every log in a folder."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.dsh.log import LogReader, find_logs, successor
 from pytest_tool_surface.sources.dsh.requests import requests_in
 from pytest_tool_surface.sources.dsh.segments import segments_of
+from pytest_tool_surface.system.paths import is_folder
 
 _NO_REQUEST = "no request to a model yet; run the agent once, then try again"
 
@@ -23,7 +23,7 @@ def observe(source: Source, context: Context) -> list[Observation]:
 
 def observe_log(path: Path) -> list[Observation]:
     """The segments of one log, oldest first; at least one. `path` may be the session's folder."""
-    logs = find_logs(path) if os.path.isdir(path) else [successor(path)]  # noqa: PTH112 (never raises)
+    logs = find_logs(path) if is_folder(path) else [successor(path)]
     if len(logs) != 1:
         raise SourceError(
             f"the path is a folder with {len(logs)} logs; name one log, or use `discover`"

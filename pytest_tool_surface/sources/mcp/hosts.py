@@ -12,7 +12,8 @@ from pytest_tool_surface.core.formats.jsontext import decode
 from pytest_tool_surface.core.placeholders import escape, expand
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
-from pytest_tool_surface.system.files import read_file, typed_path
+from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.paths import expand_user, is_folder, typed_path
 
 _REFERENCE = re.compile(r"\$\{([^{}]*)\}")
 _BARE_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)", re.ASCII)
@@ -95,7 +96,7 @@ def workspace_of(path: Path, plan_folder: Path) -> Path:
     if path.name == ".mcp.json":
         return path.parent
     in_project = path.parent.name in (".vscode", ".cursor", ".codex", ".gemini")
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path's can raise)
+    home = Path(expand_user("~"))
     return path.parent.parent if in_project and path.parent.parent != home else plan_folder
 
 
@@ -112,7 +113,7 @@ class Variables:
             "workspaceFolder": str(workspace),
             "workspaceRoot": str(workspace),
             "workspaceFolderBasename": workspace.name,
-            "userHome": os.path.expanduser("~"),  # noqa: PTH111
+            "userHome": expand_user("~"),
             "pathSeparator": os.sep,
             "/": os.sep,
         }
@@ -145,7 +146,7 @@ class Variables:
 
     def _known_value(self, name: str, default: str | None) -> str | None:
         """None if a plan's placeholder does what the host does, or fails for want of a value."""
-        is_plugin = os.path.isdir(self._workspace / ".claude-plugin")  # noqa: PTH112 (never raises)
+        is_plugin = is_folder(self._workspace / ".claude-plugin")
         if name == "CLAUDE_PLUGIN_ROOT" or (
             name == "CLAUDE_PROJECT_DIR" and (is_plugin or self._host is OTHER)
         ):

@@ -25,7 +25,15 @@ from pytest_tool_surface.sources.saved.reader import (
 from pytest_tool_surface.sources.saved.request_tools import NestedToolsError
 from pytest_tool_surface.sources.saved.shapes import invalid
 from pytest_tool_surface.sources.saved.values import as_json
-from pytest_tool_surface.system.files import read_file, typed_path
+from pytest_tool_surface.system.files import read_file
+from pytest_tool_surface.system.paths import (
+    SURFACE_ENDINGS,
+    is_file,
+    is_folder,
+    is_link,
+    typed_path,
+    walk_through_links,
+)
 
 MAX_FILES = 16_384
 _SHOWN_POINTERS = 20
@@ -33,7 +41,6 @@ _SHOWN_POINTERS = 20
 # Any other file might hold a tool, so it is read, and fails the source if it cannot be.
 _HOUSEKEEPING = (".DS_Store", ".gitattributes", ".gitignore", ".gitkeep", ".keep", "Thumbs.db")
 _LOCK_SUFFIX = ".surface.json"
-_OUR_FILES = (_LOCK_SUFFIX, ".surface.yaml", ".surface.yml")
 _APPROVED_TEXT = re.compile(r"(?P<lock>.+)@(?P<id>[^@]+)\.tools\.json")
 
 
@@ -45,7 +52,7 @@ def observe(source: Source, context: Context) -> list[Observation]:
 def find_files(folder: Path, typed: str) -> list[Path]:
     """The files that a path or pattern names, in the same order on every system."""
     relative = typed_path(typed)
-    if os.path.isdir(folder / relative):  # noqa: PTH112 (Path's can raise)
+    if is_folder(folder / relative):
         matches = [folder / relative]
     elif glob.has_magic(typed) and not os.path.lexists(folder / relative):
         names = glob.iglob(str(relative), root_dir=folder, recursive=True)  # noqa: PTH207
@@ -58,7 +65,7 @@ def find_files(folder: Path, typed: str) -> list[Path]:
         return [folder / relative]
     files = set()
     for path in _walk(matches):
-        is_ours = path.name.endswith(_OUR_FILES) or _is_approved_text(path)
+        is_ours = path.name.endswith(SURFACE_ENDINGS) or _is_approved_text(path)
         if not is_ours and path.name not in _HOUSEKEEPING:
             files.add(path)
         if len(files) > MAX_FILES:
@@ -132,8 +139,8 @@ def _is_approved_text(path: Path) -> bool:
     The lock file must have a surface of that id, because `server@1.2.tools.json` is also a natural
     name for an export of the tools that `server.surface.json` locks.
     """
-    may_have_name = path.name.endswith(".tools.json") or os.path.islink(path)  # noqa: PTH114
-    if not (may_have_name and os.path.isfile(path)):  # noqa: PTH113 (Path's can raise)
+    may_have_name = path.name.endswith(".tools.json") or is_link(path)
+    if not (may_have_name and is_file(path)):
         return False
     path = path.resolve()
     name = _APPROVED_TEXT.fullmatch(path.name)
@@ -146,10 +153,10 @@ def _is_approved_text(path: Path) -> bool:
 
 def _lock_files(folder: Path, spelled: str) -> Iterator[Path]:
     """The lock files that `DIR@...STEM` can mean. An `@` is a separator or a part of a name."""
-    if os.path.isfile(lock := folder / f"{spelled}{_LOCK_SUFFIX}"):  # noqa: PTH113
+    if is_file(lock := folder / f"{spelled}{_LOCK_SUFFIX}"):
         yield lock
     for at in re.finditer("(?<=.)@", spelled):
-        if os.path.isdir(below := folder / spelled[: at.start()]):  # noqa: PTH112
+        if is_folder(below := folder / spelled[: at.start()]):
             yield from _lock_files(below, spelled[at.end() :])
 
 
@@ -179,15 +186,10 @@ def _walk(paths: list[Path]) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise SourceError(f"a folder of the source cannot be read: {error.strerror}") from None
 
-    visited = set()
+    visited = set[str]()
     for path in sorted(paths):
-        if not path.is_dir():
-            yield path
-            continue
-        for parent, folders, names in os.walk(path, onerror=refuse, followlinks=True):
-            folders.sort()
-            if (real := os.path.realpath(parent)) in visited:
-                folders.clear()
-            else:
-                visited.add(real)
+        if path.is_dir():
+            for parent, names in walk_through_links(path, refuse, visited):
                 yield from (Path(parent, name) for name in names)
+        else:
+            yield path

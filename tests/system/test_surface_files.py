@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from pytest_tool_surface.system.git import surface_files
+from pytest_tool_surface.system.surface_files import surface_files
 
 
 @pytest.fixture
