@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from pytest_tool_surface import __version__
 from pytest_tool_surface.core.errors import as_ours
 from pytest_tool_surface.engine.api import inspect_json, verify_json
 from pytest_tool_surface.gate import state
@@ -50,7 +50,7 @@ def serve(*, gate: bool, settings_file: Path | None) -> None:
 
     server = Server(
         "tool-surface",
-        version=version("pytest-tool-surface"),
+        version=__version__,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -65,19 +65,19 @@ async def _run(server: Server[Any]) -> None:
 
     async def relay_requests() -> None:
         async with to_server:
-            async for each in incoming:
-                if isinstance(each, SessionMessage) and type(each.message) is types.JSONRPCRequest:
-                    unanswered.add(each.message.id)
-                await to_server.send(each)
+            async for item in incoming:
+                if isinstance(item, SessionMessage) and type(item.message) is types.JSONRPCRequest:
+                    unanswered.add(item.message.id)
+                await to_server.send(item)
             # Polls are counted, not timed, because a large manifest blocks the event loop.
             for _ in range(_LAST_POLLS):
                 await anyio.sleep(_POLL_SECONDS if unanswered else 0)
 
     async def relay_replies() -> None:
         async with outgoing, from_server:
-            async for each in from_server:
-                await outgoing.send(each)
-                unanswered.discard(getattr(each.message, "id", None))
+            async for item in from_server:
+                await outgoing.send(item)
+                unanswered.discard(getattr(item.message, "id", None))
 
     async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as relays:
         relays.start_soon(relay_requests)

@@ -1,18 +1,19 @@
 """`tool-surface init --follow`: a plan with a surface for each agent of a program."""
 
 import argparse
-import os
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import SourceError, usage_error
-from pytest_tool_surface.core.placeholders import escape, expand, map_strings
+from pytest_tool_surface.core.placeholders import escape, map_strings
 from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.engine.observe import expanded
 from pytest_tool_surface.sources.agent.entries import entry_lines, key_lines
 from pytest_tool_surface.sources.agent.follow import Follower
 from pytest_tool_surface.sources.agent.trials import Trials, signature
 from pytest_tool_surface.sources.context import Context
+from pytest_tool_surface.system.paths import absolute
 
 _MOST_RUNS = 100
 
@@ -57,13 +58,11 @@ def check_arguments(arguments: argparse.Namespace) -> None:
 
 
 def find_agents(arguments: argparse.Namespace, source: Source, folder: Path) -> Follower:
-    target, options = map_strings(
-        (source.target, dict(source.options)), lambda text: expand(text, os.environ)
-    )
+    source = expanded(source)
     # The plan's folder may not exist yet, and its `cwd` leads from there to this one.
-    options["cwd"] = os.path.normpath(folder.absolute() / options.get("cwd", "."))
+    cwd = absolute(folder / source.options.get("cwd", "."))
     trials = Trials(
-        replace(source, target=target, options=options),
+        replace(source, options={**source.options, "cwd": str(cwd)}),
         Context(folder),
         arguments.max_runs or _MOST_RUNS,
         lambda line: print(line, file=sys.stderr, flush=True),

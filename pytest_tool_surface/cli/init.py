@@ -4,7 +4,6 @@ import argparse
 import importlib.util
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from pytest_tool_surface.cli.placement import (
 )
 from pytest_tool_surface.core import placeholders
 from pytest_tool_surface.core.errors import InvalidInputError, SourceError, usage_error
-from pytest_tool_surface.core.formats.plan import read_plan
+from pytest_tool_surface.core.formats.plan import read_plan, split_command
 from pytest_tool_surface.core.surface.secret_settings import credential_positions
 from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.sources.mcp.host_config import read_host_config
@@ -209,16 +208,7 @@ def _env_lines(settings: list[str]) -> list[str]:
 def _command_words(typed: list[str]) -> list[str]:
     """One word with spaces is a whole command in quotes, unless it is a program's path."""
     is_quoted = len(typed) == 1 and " " in typed[0] and not os.path.lexists(typed[0])
-    return _split(typed[0]) if is_quoted else typed
-
-
-def _split(command: str) -> list[str]:
-    try:
-        # A backslash is an escape to some shells and a separator to Windows.
-        words = [] if "\\" in command else shlex.split(command)
-    except ValueError:
-        words = []
-    if not words:
+    if not (words := split_command(typed[0]) if is_quoted else typed):
         raise usage_error(
             "this command cannot be split into words; type it without the outer quotes"
         )

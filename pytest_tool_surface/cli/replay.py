@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     # If its value is forgotten, as in `--html *.jsonl`, the option would overwrite a log.
     if arguments.html and arguments.html.resolve().suffix.lower() not in (".html", ".htm"):
         raise usage_error("--html needs a file that ends in .html")
-    summaries = _summarise(arguments.file, settings, rows=arguments.json)
+    summaries = _summarize(arguments.file, settings, rows=arguments.json)
     if not summaries:
         raise InvalidInputError(
             "NO_REASONING", "the file holds no reasoning; replay the log of a model that thinks"
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _summarise(file: Path, settings: Settings, *, rows: bool) -> list[Summary]:
+def _summarize(file: Path, settings: Settings, *, rows: bool) -> list[Summary]:
     summaries: dict[str, Summary] = {}
     blocks = BlockReader(file, "the file", settings).blocks()
     with Progress() as show:

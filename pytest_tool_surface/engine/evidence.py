@@ -47,5 +47,5 @@ def describe_evidence(rows: Iterable[Mapping[str, Any]], by_clock_option: str) -
 
 
 def _duration(milliseconds: int) -> str:
-    unit, size = next((each for each in _UNITS if milliseconds >= each[1]), _UNITS[-1])
+    unit, size = next(((unit, size) for unit, size in _UNITS if milliseconds >= size), _UNITS[-1])
     return plural(milliseconds // size, unit)

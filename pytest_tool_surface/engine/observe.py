@@ -23,7 +23,7 @@ def observe(source: Source, context: Context) -> list[Observation]:
     """Oldest first. Raises `SourceError`."""
     with as_source_error():
         module = import_module(f"pytest_tool_surface.sources.{source.type.module}")
-        source = _expanded(source)
+        source = expanded(source)
         observations: list[Observation] = module.observe(source, context)
     if source.type.runs_program:
         from pytest_tool_surface.sources.environment import mask_passed_credentials
@@ -60,7 +60,8 @@ def locate(folder: Path, typed: str) -> Path:
     return Context(folder).locate(_expand(typed))
 
 
-def _expanded(source: Source) -> Source:
+def expanded(source: Source) -> Source:
+    """With its placeholders filled in. Raises `SourceError` for a variable that is not set."""
     target, options = map_strings((source.target, dict(source.options)), _expand)
     if not isinstance(target, str):
         target = (expand_user(target[0]), *target[1:])

@@ -45,7 +45,7 @@ def _entries(result: Result, revision: str | None) -> list[Members]:
         raise _refusal(surface_id, error.code, error.message)
     if not result.capture.started:
         raise _refusal(surface_id, "unexpected-surface", "approve this server first")
-    for category in result.verdict.categories.keys() & _UNRECORDABLE:
+    for category in filter(_UNRECORDABLE.__contains__, result.verdict.categories):
         raise _refusal(surface_id, category, _UNRECORDABLE[category])
     entries, whole = [], result.capture.observation
     for observation in (whole.parts or [whole]) if whole else ():

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 MARK = "[tool-surface gate]"
 DEFAULT_TIMEOUT_MS = 120_000
-SETTINGS_FILE = "tool-surface.yaml"  # Repeats system.settings, which imports PyYAML.
 
 
 class Check(NamedTuple):

@@ -8,9 +8,9 @@ from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.gate.configuration import is_project
 from pytest_tool_surface.gate.detect import detect
 from pytest_tool_surface.gate.environment import check_environment
-from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, SETTINGS_FILE, Check, Setup
+from pytest_tool_surface.gate.model import DEFAULT_TIMEOUT_MS, Check, Setup
 from pytest_tool_surface.gate.worktrees import top_folder
-from pytest_tool_surface.system.paths import expand_user
+from pytest_tool_surface.system.paths import SETTINGS_FILE, expand_user
 
 # Each value is converted, because JSON Schema accepts 500.0 as an integer.
 _FIELDS: dict[str, tuple[str, Any]] = {

@@ -13,10 +13,10 @@ import stat
 from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.gate.model import SETTINGS_FILE, Setup, TreeDigest
+from pytest_tool_surface.gate.model import Setup, TreeDigest
 from pytest_tool_surface.gate.worktrees import is_linked
 from pytest_tool_surface.system import git
-from pytest_tool_surface.system.paths import SURFACE_ENDINGS
+from pytest_tool_surface.system.paths import SETTINGS_FILE, SURFACE_ENDINGS
 
 Files = dict[str, str]  # A path with forward slashes, and what identifies its content.
 

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from pytest_tool_surface import __version__
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.monitor import blocks, views
 from pytest_tool_surface.monitor.demo import Demo
@@ -45,7 +45,7 @@ class Api:
         self.saved_settings_ignored = False
         self._saved = saved
         self._monitor, self._follower, self._by_hand = monitor, follower, by_hand
-        self._started_at, self._version = monitor.clock(), version("pytest-tool-surface")
+        self._started_at = monitor.clock()
 
     def routes(self) -> list[Route]:
         session = "/api/sessions/{id:path}"
@@ -80,7 +80,7 @@ class Api:
             "ok": True,
             "name": "tool-surface monitor",
             "uptimeMs": self._monitor.clock() - self._started_at,
-            "version": self._version,
+            "version": __version__,
             "sessions": len(self._monitor.sessions),
         }
 
@@ -91,7 +91,7 @@ class Api:
         return {
             "ok": True,
             "monitorOnline": True,
-            "version": self._version,
+            "version": __version__,
             "configHash": config_hash(monitor.settings),
             **views.rules(monitor.settings),
             "sessions": await self._sessions(request),

@@ -9,7 +9,8 @@ from pytest_tool_surface import schemas
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.monitor.lexicon import Lexicon
-from pytest_tool_surface.system.settings import SETTINGS_FILE, read_settings
+from pytest_tool_surface.system.paths import SETTINGS_FILE
+from pytest_tool_surface.system.settings import read_settings
 
 Settings = dict[str, Any]
 

@@ -14,8 +14,7 @@ from pytest_tool_surface.monitor.scoring import BANDS, Reading
 from pytest_tool_surface.monitor.settings import Settings, complete, read_own, with_interventions
 from pytest_tool_surface.sources.dsh.log import find_logs
 from pytest_tool_surface.system.files import read_file
-from pytest_tool_surface.system.paths import relative_if_inside, typed_path
-from pytest_tool_surface.system.settings import SETTINGS_FILE
+from pytest_tool_surface.system.paths import SETTINGS_FILE, relative_if_inside, typed_path
 
 _MIN_MARKERS = 5
 

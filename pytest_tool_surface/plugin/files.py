@@ -49,7 +49,7 @@ class SurfaceFile(pytest.File):
         """Whichever file was named, the items have the lock file's node ids."""
         assert self.parent is not None
         surfaces = session.surfaces
-        sources = {each: surfaces.planned(each).source for each in surfaces.surface_ids}
+        sources = {name: surfaces.planned(name).source for name in surfaces.surface_ids}
         parent: pytest.File = self
         if any(source and source.live for source in sources.values()):
             # Imported here, so that a lock file with no live source does not pay for fixtures.

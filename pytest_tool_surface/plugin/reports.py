@@ -58,6 +58,10 @@ class Reports:
         return {"path": str(item.manifest), "manifest": manifest, "row": row}
 
 
+def outcome_of(report: pytest.TestReport) -> str:
+    return "xfailed" if report.skipped and hasattr(report, "wasxfail") else report.outcome
+
+
 def attach_late_failure(report: pytest.TestReport, item: SurfaceItem, message: str) -> None:
     """A fixture of `item` failed in another test's teardown. The run fails, but not that test."""
     _add_source_failure(item)
@@ -77,8 +81,7 @@ def _update_row(item: LockFileItem, report: pytest.TestReport) -> None:
     if report.when == "teardown" and report.failed and isinstance(item, pytest.Function):
         _add_source_failure(item)
     if report.when == "call" or not report.passed:
-        xfailed = report.skipped and hasattr(report, "wasxfail")
-        item.row["test"] = "xfailed" if xfailed else report.outcome
+        item.row["test"] = outcome_of(report)
 
 
 def _properties(item: LockFileItem) -> list[tuple[str, object]]:

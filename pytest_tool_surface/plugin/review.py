@@ -16,7 +16,9 @@ from pytest_tool_surface.engine.results import Decision, Result
 from pytest_tool_surface.plugin.boundary import gc_paused, sanitized
 from pytest_tool_surface.plugin.items import assessor_of
 from pytest_tool_surface.plugin.reporter import ATTACHMENT, REPORTER
+from pytest_tool_surface.plugin.reports import outcome_of
 from pytest_tool_surface.plugin.run import Run
+from pytest_tool_surface.plugin.summary import DEFAULT_FOLDER
 from pytest_tool_surface.review import page, terminal
 from pytest_tool_surface.review.model import Problem, Review, SurfaceReview
 from pytest_tool_surface.review.results import review_results
@@ -26,7 +28,6 @@ from pytest_tool_surface.system.files import make_ignored_folder, replace_file
 from pytest_tool_surface.system.paths import relative_if_inside
 
 _WORKER_OUTPUT = "tool_surface_review"
-_REPORTS = "tool-surface-reports"
 
 
 class Explainer:
@@ -60,8 +61,7 @@ class Explainer:
         if attached and attached["row"]:
             key = self._shown(Path(attached["path"])), attached["row"]["surfaceId"]
             if report.when == "setup" or not report.passed:
-                xfailed = report.skipped and hasattr(report, "wasxfail")
-                self._outcomes[key] = "xfailed" if xfailed else report.outcome
+                self._outcomes[key] = outcome_of(report)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -153,9 +153,8 @@ class Explainer:
             return
         reporter.say(f"review page: {reporter.shown(path)}")
         if git.ls_files(path.parent, "--cached", "--others", "--exclude-standard", "--", path.name):
-            reporter.say(
-                f"  it holds tool text, and git does not ignore it; write it to {_REPORTS}/ instead"
-            )
+            advice = f"write it to {DEFAULT_FOLDER}/ instead"
+            reporter.say(f"  it holds tool text, and git does not ignore it; {advice}")
 
     def _shown(self, path: Path) -> str:
         return relative_if_inside(path, self._config.invocation_params.dir).as_posix()
@@ -170,5 +169,5 @@ def _ignore_in_git(page_path: Path, config: pytest.Config) -> None:
             replace_file(
                 folder / ".gitignore", b"*.htm\n*.html\n.gitignore\n", f"the folder {folder.name}"
             )
-    elif folder.name == _REPORTS:
+    elif folder.name == DEFAULT_FOLDER:
         make_ignored_folder(folder)

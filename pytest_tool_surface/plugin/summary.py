@@ -16,6 +16,7 @@ from pytest_tool_surface.system.artifacts import write_artifact
 from pytest_tool_surface.system.files import make_ignored_folder, replace_file
 
 PROPERTY_PREFIX = "tool_surface."
+DEFAULT_FOLDER = "tool-surface-reports"
 Manifests = Mapping[str, Mapping[str, Any]]  # As the reporter gathers them, by path.
 
 
@@ -55,7 +56,7 @@ def write_report(
     ]
     option, ini = config.getoption("surface_artifact_dir"), config.getini("surface_artifact_dir")
     start = config.invocation_params.dir if option else config.rootpath
-    folder = start / Path(option or ini or "tool-surface-reports").expanduser()
+    folder = start / Path(option or ini or DEFAULT_FOLDER).expanduser()
     if not option and not ini:
         make_ignored_folder(folder)
     omitted = {

@@ -65,7 +65,7 @@ def edits_of(change: Change) -> list[Edit]:
         return []  # Its name says enough.
     if change.kind == "changed" and not (old and new):  # Only the digests were needed.
         return list(_orders(None, new)) if new and _REORDERED in change.categories else []
-    old, new = ({k: v for k, v in (each or {}).items() if k != "name"} for each in (old, new))
+    old, new = ({k: v for k, v in (side or {}).items() if k != "name"} for side in (old, new))
     edits = list(_differences((), old, new, change.tool or ""))
     if change.normalized_by:
         edits = [edit._replace(is_minor=True) for edit in edits]
@@ -133,7 +133,7 @@ def _list_differences(path: Path, old: list[Any], new: list[Any], tool: str) -> 
         return
     if old == new and repr(old) == repr(new):
         return
-    before, after = ({_item_key(item): item for item in each} for each in (old, new))
+    before, after = ({_item_key(item): item for item in side} for side in (old, new))
     left = [item for key, item in before.items() if key not in after]
     joined = [item for key, item in after.items() if key not in before]
     is_short = max(len(old), len(new)) <= _LONG_LIST and dict not in map(type, old + new)
@@ -152,7 +152,7 @@ def _list_differences(path: Path, old: list[Any], new: list[Any], tool: str) -> 
     if is_short or len(left) + len(joined) == len(before) + len(after):
         yield Edit(spell(path), _json(old), _json(new), at=path)
     else:
-        removed, added = (_json(each)[1:-1] or None for each in (left, joined))
+        removed, added = (_json(items)[1:-1] or None for items in (left, joined))
         yield Edit(spell(path) + "[]", removed, added, "items", at=path)
 
 
@@ -169,6 +169,6 @@ def _is_plain_label(path: Path, label: str | None, tool: str) -> bool:
     if label is None or _DIALECT.fullmatch(label):
         return True
     title, *names = (
-        str(each).translate(_NO_SEPARATORS).lower() for each in (label, path[-2], tool)
+        str(text).translate(_NO_SEPARATORS).lower() for text in (label, path[-2], tool)
     )
     return any(title == name + ending for name in names for ending in _TITLE_ENDINGS)

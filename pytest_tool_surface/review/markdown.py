@@ -13,14 +13,15 @@ from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review import summary
 from pytest_tool_surface.review.cards import Card, entries_of
 from pytest_tool_surface.review.edits import Edit
-from pytest_tool_surface.review.model import Note, Review, SurfaceReview
+from pytest_tool_surface.review.model import NOTE_ROWS, Note, Review, SurfaceReview
+from pytest_tool_surface.review.points import EXAMPLE_INTRO
 from pytest_tool_surface.review.words import legible
 
 MAX_BYTES = 60_000  # GitHub takes 65,536 characters in a comment.
 _FOLD_BYTES = 500  # For the tags around the folded sections.
 _OPEN = ("escalation", "breaking", "unknown")
 _OPEN_LINES = 30  # With more than these, the diffs of the open changes are folded too.
-_DIFF_LINES, _LINE_LENGTH, _SENTENCES, _NOTE_ROWS = 60, 1000, 8, 6
+_DIFF_LINES, _LINE_LENGTH, _SENTENCES = 60, 1000, 8
 _PHRASE = re.compile(r"""(\(?)(`[^`]+`|"(?:\\.|[^"\\])*"|\S+?)(\)?[.,;:]?)(?=\s|\Z)""")
 _PLAIN_WORD = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}")
 
@@ -106,9 +107,9 @@ def _add_folded(
 def _concerned(note: Note) -> str:
     rows = [
         _names(tools) + (f" at {summary.shortlist(list(map(code, places)), 2)}" if places else "")
-        for tools, places in note.rows[:_NOTE_ROWS]
+        for tools, places in note.rows[:NOTE_ROWS]
     ]
-    if rest := [tool for tools, _ in note.rows[_NOTE_ROWS:] for tool in tools]:
+    if rest := [tool for tools, _ in note.rows[NOTE_ROWS:] for tool in tools]:
         rows.append(f"and {_names(rest)}")
     return f" It concerns {'; '.join(rows)}." if rows else ""
 
@@ -165,7 +166,7 @@ def _item(review: Review, card: Card, heading: str, with_diff: bool = True) -> s
                 lines[-1] += f" **{impact.capitalize()}:**" if impact else ""
                 lines[-1] += f" {_prose(reason.text)}"
                 if (example := point.example(reason)) is not None:
-                    lines[-1] += f" This call was valid and is now rejected: {code(example)}"
+                    lines[-1] += f" {EXAMPLE_INTRO} {code(example)}"
         if with_diff and point.major_edits:
             lines += [_diff(point.major_edits), " "]
     if left < 0 and not with_diff:

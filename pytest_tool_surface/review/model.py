@@ -12,6 +12,7 @@ Status = Literal[
     "failed", "changed", "partly approved", "approved", "xfailed", "not checked", "unchanged"
 ]
 
+NOTE_ROWS = 6  # The other rows of a note are shortened or folded.
 _LONG_LIST = 4
 
 

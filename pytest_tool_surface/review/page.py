@@ -10,12 +10,11 @@ from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review import matrix, summary
 from pytest_tool_surface.review.cards import Card, ReviewEntry, entries_of
 from pytest_tool_surface.review.markup import code, edit_list, sentence, text
-from pytest_tool_surface.review.model import Note, Review, SurfaceReview
-from pytest_tool_surface.review.points import Point
+from pytest_tool_surface.review.model import NOTE_ROWS, Note, Review, SurfaceReview
+from pytest_tool_surface.review.points import EXAMPLE_INTRO, Point
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OPEN_SURFACES = 8  # A longer list of surfaces is folded, so that the changes start on screen.
-_NOTE_ROWS = 6
 _MEANINGS = {
     "problems": "these have to be fixed",
     "escalation": "the agent can do more, or is checked less",
@@ -184,8 +183,7 @@ def _point(card: Card, point: Point, heading: str) -> str:
         tag = f'<b class="tag {impact}">{impact}</b> ' if impact else ""
         parts.append(f'<p class="reason">{tag}{sentence(reason.text)}</p>')
         if (example := point.example(reason)) is not None:
-            intro = "This call was valid and is now rejected:"
-            parts.append(f'<p class="example">{intro} {code(example)}</p>')
+            parts.append(f'<p class="example">{EXAMPLE_INTRO} {code(example)}</p>')
     parts.append(edit_list(point.major_edits))
     minor = [edit for edit in point.edits if edit.is_minor]
     unsaid = [] if point.said == point.reasons else [reason.text for reason in point.reasons]
@@ -202,7 +200,7 @@ def _concerned(note: Note) -> str:
     for tools, places in note.rows:
         at = f' <span class="quiet">at {text(", ".join(places))}</span>' if places else ""
         rows.append(f'<p class="names">{" ".join(map(code, tools))}{at}</p>')
-    shown, rest = "".join(rows[:_NOTE_ROWS]), "".join(rows[_NOTE_ROWS:])
+    shown, rest = "".join(rows[:NOTE_ROWS]), "".join(rows[NOTE_ROWS:])
     return f"{shown}<details><summary>More tools</summary>{rest}</details>" if rest else shown
 
 

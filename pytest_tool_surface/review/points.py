@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_tool_surface.core.impact import IMPACTS, Reason
-from pytest_tool_surface.core.impact.change import Change
+from pytest_tool_surface.core.impact.change import PARAMETERS_REORDERED, Change
 from pytest_tool_surface.core.plurals import plural
 from pytest_tool_surface.review.edits import Edit, edits_of
 
+EXAMPLE_INTRO = "This call was valid and is now rejected:"
 _MINOR_SENTENCES = 2
 _NORMALIZED = {"dedent": "indentation", "sortLists": "list order"}
 
@@ -98,7 +99,7 @@ def _claims(reasons: Sequence[Reason], edits: Sequence[Edit]) -> list[Point]:
         for length in range(len(edit.at) - 1, 0, -1):
             claimants += at_or_above.get(edit.at[:length], ())
         if not edit.at:
-            claimants = [i for i, reason in enumerate(reasons) if _is_about_order(reason)]
+            claimants = [i for i, reason in enumerate(reasons) if reason == PARAMETERS_REORDERED]
         if not claimants:
             unclaimed.append(edit)
             continue
@@ -110,10 +111,6 @@ def _claims(reasons: Sequence[Reason], edits: Sequence[Edit]) -> list[Point]:
         grouped.setdefault(index if index in owned else joins.get(index, index), []).append(reason)
     points = [Point(group, owned.get(index, ())) for index, group in grouped.items()]
     return [*points, Point((), unclaimed)] if unclaimed else points
-
-
-def _is_about_order(reason: Reason) -> bool:
-    return reason.text.startswith("The parameters are in a different order")
 
 
 def _weigh(point: Point) -> Point:

@@ -12,7 +12,15 @@ from pytest_tool_surface.core.surface.secrets import mask_credentials
 from pytest_tool_surface.review import summary
 from pytest_tool_surface.review.cards import Card, card_of, entries_of
 from pytest_tool_surface.review.edits import Edit, edits_of
-from pytest_tool_surface.review.model import Note, Problem, Review, SurfaceReview, has_no_lock
+from pytest_tool_surface.review.model import (
+    NOTE_ROWS,
+    Note,
+    Problem,
+    Review,
+    SurfaceReview,
+    has_no_lock,
+)
+from pytest_tool_surface.review.points import EXAMPLE_INTRO
 from pytest_tool_surface.review.words import Segment, legible
 
 Line = list[Segment]
@@ -21,7 +29,6 @@ _ANSI = {"gap": "2", "old": "31", "new": "32", "name": "1", "alarm": "1;31", "wa
 _STYLES = {"escalation": "alarm", "breaking": "alarm", "unknown": "warning"}
 _BRACKETS = {"old": "[-{}-]", "new": "{{+{}+}}"}
 _GUTTER = "      | "  # It marks continued text, which then cannot pass for a line of ours.
-_NOTE_ROWS = 6
 _REMOVED_LENGTH = 400  # Only what a model no longer reads is ever cut.
 _SCREEN_LINES = 30  # After more, the summary has scrolled away and is printed again.
 _IMPLIED = {("inputSchema.type", '"object"'), ("outputSchema.type", '"object"')}
@@ -161,8 +168,7 @@ def _card(card: Card, heading: str, where: str) -> Iterator[Line]:
             tag = [(_STYLES.get(impact, "gap"), f"[{impact}] ")] if impact else []
             yield [("same", "    - "), *tag, ("same", one_line(reason.text))]
             if (example := point.example(reason)) is not None:
-                intro = "    - This call was valid and is now rejected: "
-                yield [("same", intro), ("name", one_line(example))]
+                yield [("same", f"    - {EXAMPLE_INTRO} "), ("name", one_line(example))]
         edits = point.major_edits
         yield from _definition(edits) if card.kind == "added" else map(_edit, edits)
     if card.links:
@@ -182,10 +188,10 @@ def _edit(edit: Edit) -> Line:
 def _note(note: Note, where: str) -> Iterator[Line | str]:
     yield [("same", one_line(note.text)), ("gap", where)]
     rows = note.rows
-    for tools, places in rows[:_NOTE_ROWS]:
+    for tools, places in rows[:NOTE_ROWS]:
         at = f" at {one_line(summary.shortlist(places, 2))}" if places else ""
         yield [("same", f"    {summary.shortlist(list(map(_name, tools)), 20)}"), ("gap", at)]
-    if rest := [_name(tool) for tools, _ in rows[_NOTE_ROWS:] for tool in tools]:
+    if rest := [_name(tool) for tools, _ in rows[NOTE_ROWS:] for tool in tools]:
         yield [("same", f"    and {summary.shortlist(rest, 20)}")]
     yield from note.block.splitlines()
 

@@ -50,7 +50,7 @@ def word_diff(old: str, new: str) -> list[Segment]:
             segments += _shorten(text, is_first, is_last)
             old_at, new_at = old_start + length, new_start + length
     segments += [("old", "".join(was[old_at:])), ("new", "".join(now[new_at:]))]
-    return [each for each in segments if each[1]]
+    return [(kind, text) for kind, text in segments if text]
 
 
 def split_hidden(text: str) -> Iterator[tuple[str, bool]]:
@@ -142,7 +142,7 @@ def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     pairs = [(old_places[word], at) for word, at in new_places.items() if word in old_places]
     displaced = set(moved(sorted(pairs), pairs))
     return (
-        [each for each in pairs if each not in displaced]
+        [pair for pair in pairs if pair not in displaced]
         if len(displaced) <= len(pairs) / 2
         else []
     )

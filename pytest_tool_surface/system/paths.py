@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+SETTINGS_FILE = "tool-surface.yaml"
 PLAN_SUFFIXES = (".yaml", ".yml")
 SURFACE_ENDINGS = (".surface.json", ".surface.yaml", ".surface.yml")
 

@@ -7,7 +7,6 @@ from pytest_tool_surface.core.formats.validation import suggest
 from pytest_tool_surface.core.formats.yamltext import parse_yaml
 from pytest_tool_surface.system.files import read_file
 
-SETTINGS_FILE = "tool-surface.yaml"
 _SECTIONS = ["gate", "monitor"]
 
 

@@ -3,11 +3,11 @@
 Every approval runs this on every tool, so a schema is read in one pass and without jsonschema.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from pytest_tool_surface.core.canonical import compact
 from pytest_tool_surface.core.pointers import Path, follow_reference
 from pytest_tool_surface.core.surface.observation import Tool
 
@@ -263,5 +263,4 @@ def _size_in_codex(root: dict[str, Any]) -> int:
         definitions = root.get(table) if table in ("$defs", "definitions") else None
         if type(definitions) is dict and key in definitions:
             reduced.setdefault(table, {})[key] = kept(definitions[key])
-    text = json.dumps(reduced, ensure_ascii=False, separators=(",", ":"))
-    return len(text.encode(errors="replace"))
+    return len(compact(reduced))

@@ -55,8 +55,8 @@ def compile_validator(root: dict[str, Any]) -> Validator:
         if name == "items" and (accept_all := _digest_rows(rule, root.get("$defs", {}))):
             return accept_all
         if name in ("items", "propertyNames"):
-            kind, each = list if name == "items" else dict, build(rule)
-            return lambda value: type(value) is not kind or all(map(each, value))
+            kind, accept = list if name == "items" else dict, build(rule)
+            return lambda value: type(value) is not kind or all(map(accept, value))
         return _assertion(name, rule)
 
     return build(root)
@@ -94,7 +94,7 @@ def _digest_rows(row: Any, definitions: dict[str, Any]) -> Validator | None:
     if (
         not isinstance(first, dict)
         or first.keys() != {"$ref"}
-        or any(each != first for each in others)
+        or any(other != first for other in others)
     ):
         return None
     member = definitions.get(first["$ref"].removeprefix("#/$defs/"), {})

@@ -18,6 +18,7 @@ from pytest_tool_surface.core.formats.v1 import V1Digests
 from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.model import Entry, LockFile, Policy, Surface, Text, ToolList
+from pytest_tool_surface.core.surface.normalize import is_regex
 from pytest_tool_surface.core.surface.observation import (
     DIMENSION_KEYS,
     TEXT_KEYS,
@@ -34,10 +35,7 @@ _LONGEST_V1_NAME = 256  # UTF-16 units.
 
 def read_lock_file(data: bytes | str, *, strict: bool = False) -> LockFile:
     """Raises `InvalidInputError`; for one surface's unusable observation, only if `strict`."""
-    return read_document(parse_json(data, _INVALID, "the lock file"), strict=strict)
-
-
-def read_document(document: Any, *, strict: bool = False) -> LockFile:
+    document = parse_json(data, _INVALID, "the lock file")
     _check(document, "version", "", _INVALID)
     read = _read_v1 if document["schemaVersion"] == 1 else _read_salted
     try:
@@ -149,14 +147,10 @@ def _read_salted(document: dict[str, Any], strict: bool) -> LockFile:
 
 def _policy(entry: dict[str, Any], where: str) -> Policy:
     normalize = entry.get("normalize", {})
-    for pattern, _ in normalize.get("replace", ()):
-        try:
-            re.compile(pattern)
-        except (re.error, RecursionError, OverflowError):
-            raise InvalidInputError(
-                _INVALID,
-                f"{where}.normalize has an invalid pattern; restore the lock file from git",
-            ) from None
+    if not all(is_regex(pattern) for pattern, _ in normalize.get("replace", ())):
+        raise InvalidInputError(
+            _INVALID, f"{where}.normalize has an invalid pattern; restore the lock file from git"
+        )
     return Policy(
         entry["policy"],
         normalize_rules(entry.get("rules", {})),

@@ -1,26 +1,23 @@
 """Reading a plan: its schema first, then what a schema cannot express."""
 
-import re
 import shlex
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any
 
 from pytest_tool_surface.core import placeholders
 from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.rules import normalize_rules
-from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.core.formats.matrix import Variant, variants
-from pytest_tool_surface.core.formats.validation import problems, suggest
+from pytest_tool_surface.core.formats.validation import Problem, problems, suggest
 from pytest_tool_surface.core.formats.yamltext import Document, parse_yaml
 from pytest_tool_surface.core.plan import Plan, Source, SourceType, SurfacePlan, Xfail
 from pytest_tool_surface.core.pointers import Path
+from pytest_tool_surface.core.surface.normalize import is_regex
 from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS
 from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.core.times import DATE_FORM, parse_date
 
-_SHOWN_PROBLEMS = 5
 _TEXT_OPTIONS = ("env", "headers")  # Read as typed, so that `1.10` does not become `1.1`.
 _SERVER_OPTIONS = (
     *_TEXT_OPTIONS,
@@ -77,14 +74,15 @@ def read_plan(data: bytes, name: str, source_types: Mapping[str, SourceType]) ->
 def _validate(document: Document, value: Any, found: Mapping[str, Variant]) -> None:
     for surface_id, variant in found.items():
         _refuse_excused_faults(document, variant, value["surfaces"][surface_id])
-    messages = []
-    for problem in islice(problems(value, "plan"), _SHOWN_PROBLEMS):
+
+    def as_written(problem: Problem) -> Problem:
+        """A surface of a matrix is found under its entry's key."""
         at = problem.location
         if at[:1] == ("surfaces",) and len(at) > 1 and at[1] in found:
             at = ("surfaces", found[str(at[1])].key, *at[2:])
-        messages.append(document.error(at, problem.message).message)
-    if messages:
-        raise InvalidInputError("INVALID_PLAN", "\n".join(dict.fromkeys(messages)))
+        return Problem(at, problem.message)
+
+    document.refuse(map(as_written, problems(value, "plan")))
 
 
 def _refuse_excused_faults(document: Document, variant: Variant, entry: Any) -> None:
@@ -178,13 +176,17 @@ def _source(
     )
 
 
-def _command(document: Document, at: Path, typed: str | list[str]) -> list[str]:
+def split_command(line: str) -> list[str]:
+    """The words, or none if they are in doubt."""
     try:
         # A backslash is an escape to some shells and a separator to Windows.
-        words = typed if isinstance(typed, list) else [] if "\\" in typed else shlex.split(typed)
+        return [] if "\\" in line else shlex.split(line)
     except ValueError:
-        words = []
-    if not words:
+        return []
+
+
+def _command(document: Document, at: Path, typed: str | list[str]) -> list[str]:
+    if not (words := typed if isinstance(typed, list) else split_command(typed)):
         raise document.error(at, "write the command as a list, such as [python, server.py]")
     return words
 
@@ -213,13 +215,11 @@ def _normalize(
         at = (*at, "normalize", "replace")
         own = variant.fill(document.as_typed(at))
         for pattern in own:
-            try:
-                re.compile(pattern)
-            except (re.error, RecursionError, OverflowError):
+            if not is_regex(pattern):
                 raise document.error(
                     (*at, pattern),
                     "this key is not a regular expression; escape ( [ * + ? with a backslash",
-                ) from None
+                )
         # As pairs, because their order matters and formatters sort the keys of a lock file.
         pairs = dict((inherited or {}).get("replace", ())) | own
         merged["replace"] = [list(pair) for pair in pairs.items()]

@@ -1,6 +1,6 @@
 """YAML as people type it, with errors that give a line and quote nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar, cast
@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import yaml
 
 from pytest_tool_surface.core.errors import InvalidInputError
-from pytest_tool_surface.core.formats.validation import problems
+from pytest_tool_surface.core.formats.validation import Problem, problems
 from pytest_tool_surface.core.limits import MAX_DEPTH
 from pytest_tool_surface.core.pointers import Path
 
@@ -46,8 +46,13 @@ class Document:
     def validate(self, schema: str, section: str | None = None) -> None:
         """Hold the value, or one top-level key of it, to the shipped schema of that name."""
         value, prefix = (self.value, ()) if section is None else (self.value[section], (section,))
-        found = islice(problems(value, schema, where=section or ""), _SHOWN_PROBLEMS)
-        if lines := [self._sentence((*prefix, *each.location), each.message) for each in found]:
+        found = problems(value, schema, where=section or "")
+        self.refuse(Problem((*prefix, *problem.location), problem.message) for problem in found)
+
+    def refuse(self, found: Iterable[Problem]) -> None:
+        """Raises `InvalidInputError` with the first few problems, if there are any."""
+        shown = islice(found, _SHOWN_PROBLEMS)
+        if lines := [self._sentence(problem.location, problem.message) for problem in shown]:
             raise InvalidInputError(self.code, "\n".join(dict.fromkeys(lines)))
 
     def as_typed(self, location: Path) -> Any:

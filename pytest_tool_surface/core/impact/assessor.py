@@ -11,7 +11,14 @@ from pytest_tool_surface.core.canonical import canonical
 from pytest_tool_surface.core.compare.diff import Diff, Difference, Move
 from pytest_tool_surface.core.compare.hosts import NewHarms
 from pytest_tool_surface.core.impact.budget import Work
-from pytest_tool_surface.core.impact.change import WITHHELD, Change, Kind, no_text, surface_change
+from pytest_tool_surface.core.impact.change import (
+    PARAMETERS_REORDERED,
+    WITHHELD,
+    Change,
+    Kind,
+    no_text,
+    surface_change,
+)
 from pytest_tool_surface.core.impact.hints import describe_new_tool
 from pytest_tool_surface.core.impact.model import Assessment, Reason
 from pytest_tool_surface.core.impact.policy import policy_changes, policy_settings
@@ -131,7 +138,7 @@ class _Context:
 
     def reasons(self, found: Difference) -> Iterator[Reason]:
         if _REORDERED in found.categories:
-            yield Reason("cosmetic", "inputSchema", "The parameters are in a different order.")
+            yield PARAMETERS_REORDERED
         yield from map(self._describe_move, found.moves)
         if "unlocked-fields" in found.categories and found.new:
             tool = found.new.definition or {}

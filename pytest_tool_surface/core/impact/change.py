@@ -11,6 +11,7 @@ from pytest_tool_surface.core.surface.digests import short
 Kind = Literal["added", "removed", "renamed", "changed", "policy", "surface"]
 
 WITHHELD = "It holds a credential, so it is not shown."
+PARAMETERS_REORDERED = Reason("cosmetic", "inputSchema", "The parameters are in a different order.")
 
 
 @dataclass(frozen=True, repr=False, eq=False)

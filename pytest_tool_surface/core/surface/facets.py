@@ -103,8 +103,8 @@ def _subschemas(
         held, by_name = schema[keyword], keyword in _BY_NAME
         if type(held) is (dict if by_name else list):
             schema[keyword] = held.copy()
-            for key, each in schema[keyword].items() if by_name else enumerate(held):
-                if type(each) is dict and not (wanted and wanted.isdisjoint(each)):
+            for key, part in schema[keyword].items() if by_name else enumerate(held):
+                if type(part) is dict and not (wanted and wanted.isdisjoint(part)):
                     yield schema[keyword], key, (*path, keyword, key)
         elif type(held) is dict and not (wanted and wanted.isdisjoint(held)):
             yield schema, keyword, (*path, keyword)

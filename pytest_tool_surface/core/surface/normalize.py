@@ -78,6 +78,14 @@ def replace_all(text: str, options: Normalization) -> str:
     return text
 
 
+def is_regex(pattern: str) -> bool:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError):
+        return False
+    return True
+
+
 def _dedent(text: str) -> str:
     """The same for a docstring before Python 3.13 and after, when the compiler dedents it."""
     if "\n " in text or "\t" in text:
