@@ -4,10 +4,27 @@ import copy
 
 from hypothesis import strategies as st
 
-KEYWORDS = (
-    "type title description $schema required properties items anyOf $defs default enum name "
-    "inputSchema outputSchema annotations parameters function tools additionalProperties"
-).split()
+KEYWORDS = [
+    "type",
+    "title",
+    "description",
+    "$schema",
+    "required",
+    "properties",
+    "items",
+    "anyOf",
+    "$defs",
+    "default",
+    "enum",
+    "name",
+    "inputSchema",
+    "outputSchema",
+    "annotations",
+    "parameters",
+    "function",
+    "tools",
+    "additionalProperties",
+]
 
 keys = st.sampled_from(KEYWORDS) | st.text(max_size=3)
 scalars = st.one_of(

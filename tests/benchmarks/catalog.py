@@ -2,11 +2,51 @@
 
 import random
 
-WORDS = (
-    "the a of to in for and with returns order invoice customer file path page network request "
-    "list entries directory when only must each given optional default maximum number results "
-    "search pattern within allowed selected current status update create read content use this"
-).split()
+WORDS = [
+    "the",
+    "a",
+    "of",
+    "to",
+    "in",
+    "for",
+    "and",
+    "with",
+    "returns",
+    "order",
+    "invoice",
+    "customer",
+    "file",
+    "path",
+    "page",
+    "network",
+    "request",
+    "list",
+    "entries",
+    "directory",
+    "when",
+    "only",
+    "must",
+    "each",
+    "given",
+    "optional",
+    "default",
+    "maximum",
+    "number",
+    "results",
+    "search",
+    "pattern",
+    "within",
+    "allowed",
+    "selected",
+    "current",
+    "status",
+    "update",
+    "create",
+    "read",
+    "content",
+    "use",
+    "this",
+]
 
 
 def make_tools(count, seed=0):

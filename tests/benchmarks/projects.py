@@ -77,7 +77,7 @@ def fastest(rounds, *jobs):
 def tool_lists(catalogs):
     """A function from a count and a seed to a list of tools.
 
-    With a folder of saved `tools/list` responses, the lists are drawn from those tools. Without one,
+    With a folder of saved `tools/list` results, the lists are drawn from those tools. Without one,
     they are made up. Either way each tool has its own name, so no work is shared between surfaces.
     """
     if catalogs is None:

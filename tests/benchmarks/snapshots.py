@@ -1,4 +1,6 @@
-"""Whole pytest runs beside syrupy: `python -m tests.benchmarks.snapshots [--catalogs DIR] [NAME...]`.
+"""Whole pytest runs beside syrupy.
+
+Run `python -m tests.benchmarks.snapshots [--catalogs DIR] [NAME...]`.
 
 Each tool has an environment and a project of its own, and is run as a plain `pytest`. syrupy is
 timed with both of its serializers, and the quicker one counts.
@@ -37,7 +39,8 @@ from mcp.client.stdio import stdio_client
 from syrupy.extensions.json import JSONSnapshotExtension
 
 async def listed(zone):
-    server = StdioServerParameters(command=sys.executable, args=["-m", "{module}", "--local-timezone", zone])
+    server = StdioServerParameters(command=sys.executable,
+        args=["-m", "{module}", "--local-timezone", zone])
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
         return (await session.list_tools()).model_dump(mode="json")
@@ -63,7 +66,8 @@ main()
 
 def show(case, our_time, *peer_times):
     print(
-        f"{case}: {our_time:.2f} s, syrupy {min(peer_times):.2f} s: {our_time / min(peer_times):.2f}",
+        f"{case}: {our_time:.2f} s, syrupy {min(peer_times):.2f} s: "
+        f"{our_time / min(peer_times):.2f}",
         flush=True,
     )
 

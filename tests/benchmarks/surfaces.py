@@ -88,7 +88,10 @@ def review(root, draw):
         tools = draw(count)
         folder = with_plan(root, [tools])
         us.pytest(folder, "--surface-approve")
-        commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm a"
+        commit = (
+            "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit "
+            "-qm a"
+        )
         subprocess.run(commit, shell=True, cwd=folder, check=True)
         (folder / "tools/s0.json").write_text(json.dumps(rewritten(tools)))
         failing, explaining = (
@@ -98,7 +101,8 @@ def review(root, draw):
         passing, diff = us.pytest(folder), us.run(folder, "tool-surface", "diff", "HEAD")
         check, listing = (us.run(folder, "tool-surface", each) for each in ("check", "list"))
         print(
-            f"{count} rewritten tools: failing {failing:.2f} s, explaining {explaining:.2f} s, diff {diff:.2f} s; "
+            f"{count} rewritten tools: failing {failing:.2f} s, explaining {explaining:.2f} s, "
+            f"diff {diff:.2f} s; "
             f"passing {passing:.2f} s, check {check:.2f} s, list {listing:.2f} s"
         )
 
@@ -132,7 +136,8 @@ def growth(root, _):
             one, ten = (us.pytest(folder, *option) for folder in folders)
             less, more = (int((each / "peak").read_text()) // 1024 for each in folders)
             print(
-                f"{large} against {small} {option}: {ten / one:.1f} times the time; {more} MB against {less}"
+                f"{large} against {small} {option}: {ten / one:.1f} times the time; "
+                f"{more} MB against {less}"
             )
 
 

@@ -79,7 +79,13 @@ def test_record_refusals(project, capsys, surface, tools, output, cause):
 @pytest.fixture
 def recorded(project):
     """A recording of a live server that showed a tool which has been withdrawn since."""
-    plan = {"a": {"source": {"mcp": write_server(project.path, "page = lambda _: json.load(open('shown'))")}}}  # fmt: skip
+    plan = {
+        "a": {
+            "source": {
+                "mcp": write_server(project.path, "page = lambda _: json.load(open('shown'))")
+            }
+        }
+    }
     project.plan(plan, approvedText=True)
     project.write("shown", json.dumps({"tools": [tool("read"), tool("drop")]}))
     project.approve()

@@ -62,26 +62,50 @@ def test_two_tools_of_one_name():
     [
         (tool(), tool(description="Other."), "description-changed"),
         (tool(description=""), tool(description=None), "description-changed"),
-        (taking(items={"description": "a"}), taking(items={"description": "b"}), "description-changed"),
-        (taking(anyOf=[{"description": "a"}, {}]), taking(anyOf=[{}, {"description": "a"}]), "description-changed"),
+        (
+            taking(items={"description": "a"}),
+            taking(items={"description": "b"}),
+            "description-changed",
+        ),
+        (
+            taking(anyOf=[{"description": "a"}, {}]),
+            taking(anyOf=[{}, {"description": "a"}]),
+            "description-changed",
+        ),
         (tool(outputSchema={"description": "a"}), tool(outputSchema={}), "description-changed"),
         (taking(title="A"), taking(), "schema-labels-changed"),
-        (taking(**{"$defs": {"x": {"$schema": "7"}}}), taking(**{"$defs": {"x": {}}}), "schema-labels-changed"),
+        (
+            taking(**{"$defs": {"x": {"$schema": "7"}}}),
+            taking(**{"$defs": {"x": {}}}),
+            "schema-labels-changed",
+        ),
         (taking(properties={"title": {}}), taking(properties={}), "input-schema-changed"),
-        (taking(properties={"description": "a"}), taking(properties={"description": "b"}), "input-schema-changed"),
+        (
+            taking(properties={"description": "a"}),
+            taking(properties={"description": "b"}),
+            "input-schema-changed",
+        ),
         (taking(default={"title": "a"}), taking(default={"title": "b"}), "input-schema-changed"),
-        (taking(default={"required": ["a", "b"]}), taking(default={"required": ["b", "a"]}), "input-schema-changed"),
+        (
+            taking(default={"required": ["a", "b"]}),
+            taking(default={"required": ["b", "a"]}),
+            "input-schema-changed",
+        ),
         (taking(title={"x": 1}), taking(title={"x": 2}), "input-schema-changed"),
         (taking(enum=["a", "b"]), taking(enum=["b", "a"]), "input-schema-changed"),
         (taking(const=2**53), taking(const=2**53 + 1), "input-schema-changed"),
         (taking(const=1), taking(const=True), "input-schema-changed"),
-        (taking(properties={"a": {}, "c": {}}), taking(properties={"a": {}, "b": {}, "c": {}}), "input-schema-changed"),
+        (
+            taking(properties={"a": {}, "c": {}}),
+            taking(properties={"a": {}, "b": {}, "c": {}}),
+            "input-schema-changed",
+        ),
         (tool(), tool(outputSchema={}), "output-schema-changed"),
         (tool(annotations={"title": "a"}), tool(annotations={"title": "b"}), "annotations-changed"),
         (tool(title="a"), tool(title="b"), "other-fields-changed"),
         (tool(), tool(unheard_of=None), "other-fields-changed"),
     ],
-)  # fmt: skip
+)
 def test_one_category(before, after, category):
     assert drift([before], [after]) == {category: 1}
 
@@ -141,7 +165,11 @@ def test_moves_are_the_fewest(after):
     ("rules", "tools", "count"),
     [
         ({"readOnly": True}, [tool("a", annotations={"readOnlyHint": True})], 0),
-        ({"readOnly": True}, [tool("a"), tool("b", annotations={"readOnlyHint": 1}), tool("c", annotations=[])], 3),
+        (
+            {"readOnly": True},
+            [tool("a"), tool("b", annotations={"readOnlyHint": 1}), tool("c", annotations=[])],
+            3,
+        ),
         ({"deny": ["delete_*"]}, [tool("Delete_all"), tool("undelete_all")], 1),
         ({"deny": ["x", "Delete_*"]}, [tool("old.delete_all", namespace="old")], 1),
         ({"deny": ["web_search"]}, [tool("<web_search>")], 1),
@@ -149,6 +177,6 @@ def test_moves_are_the_fewest(after):
         ({"deny": ["x"]}, [tool("run_code"), tool()], 0),
         ({"subsetOf": "absent"}, [tool()], 1),
     ],
-)  # fmt: skip
+)
 def test_rules_outlast_approval(rules, tools, count):
     assert drift(tools, tools, rules=rules) == ({"rule-violated": count} if count else {})

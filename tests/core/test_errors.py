@@ -38,7 +38,7 @@ def test_an_extra_that_fails_to_load_is_not_called_missing(tmp_path, monkeypatch
 
 
 def raised_through(*paths):
-    """An exception that passed through line 1 of the first file, line 2 of the second, and so on."""
+    """An exception that passed line 1 of the first file, line 2 of the second, and so on."""
     frames = [
         compile("\n" * index + "exec(frames.pop(0)) if frames else {}['MARKER']", path, "exec")
         for index, path in enumerate(paths)
@@ -53,11 +53,14 @@ def raised_through(*paths):
     ("paths", "place"),
     [
         (["/shop/main.py", "/shop/agent.py"], "agent.py:2"),
-        (["/shop/agent.py", "/env/site-packages/sdk.py", pickle.__file__, "<frozen os>"], "agent.py:1"),
+        (
+            ["/shop/agent.py", "/env/site-packages/sdk.py", pickle.__file__, "<frozen os>"],
+            "agent.py:1",
+        ),
         ([r"C:\shop\agent.py", r"C:\env\site-packages\sdk.py"], "agent.py:1"),
         (["/env/site-packages/sdk.py", "/env/site-packages/more.py"], "sdk.py:1"),
     ],
-)  # fmt: skip
+)
 def test_a_foreign_error_is_placed_at_the_users_last_line(paths, place):
     assert describe_foreign(raised_through(*paths)) == f"KeyError at {place}"
 

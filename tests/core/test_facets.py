@@ -14,9 +14,13 @@ def taking(**schema):
     [
         (taking(required=["a"]), taking(required=["a", "b"]), ["input-schema-changed"]),
         (tool(outputSchema=None), tool(outputSchema=True), ["output-schema-changed"]),
-        (tool(title="A"), tool(description="Other.", title="B"), ["description-changed", "other-fields-changed"]),
+        (
+            tool(title="A"),
+            tool(description="Other.", title="B"),
+            ["description-changed", "other-fields-changed"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_each_part_that_changed_is_told(before, after, categories):
     assert list(drift([before], [after])) == categories
 

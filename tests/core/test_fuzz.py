@@ -1,4 +1,4 @@
-"""Whatever is fed in, an error is coded and quotes nothing. `--hypothesis-profile=fuzz` digs deeper."""
+"""Whatever is fed in, an error is coded and quotes nothing."""
 
 import json
 

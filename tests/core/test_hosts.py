@@ -48,21 +48,41 @@ def surface(*tools, instructions=None, kind="mcp", **rules):
     ("definition", "code", "hosts"),
     [
         ({"name": "secret_word"}, "no-input-schema", "claude-code codex gemini-cli opencode"),
-        (tool(inputSchema={}), "input-not-object", "claude-code gemini-cli opencode openai bedrock"),
+        (
+            tool(inputSchema={}),
+            "input-not-object",
+            "claude-code gemini-cli opencode openai bedrock",
+        ),
         (tool(outputSchema={"description": "Any."}), "output-not-object", "gemini-cli"),
         (tool(description=None), "null-description", "gemini-cli opencode"),
         (tool(description=""), "empty-description", "bedrock"),
         (tool(description="secret_word" * 400), "description-too-long", "claude-code"),
         (parameter(True), "boolean-parameter", "gemini-cli opencode"),
         (parameter({"type": "int"}), "invalid-schema", "claude-code vscode anthropic"),
-        (parameter({"type": "array", "items": [TEXT]}), "invalid-schema", "claude-code codex anthropic"),
+        (
+            parameter({"type": "array", "items": [TEXT]}),
+            "invalid-schema",
+            "claude-code codex anthropic",
+        ),
         (tool(outputSchema={"type": "object", "required": 1}), "invalid-schema", ""),
         (parameter({"$ref": "#/$defs/secret_word"}), "dangling-ref", ""),
         (of(properties={"secret_word[]": TEXT}), "parameter-name", "claude-code anthropic"),
-        (of(oneOf=[{"required": ["secret_word"]}]), "top-level-combinator", "vscode openai anthropic"),
+        (
+            of(oneOf=[{"required": ["secret_word"]}]),
+            "top-level-combinator",
+            "vscode openai anthropic",
+        ),
         (of(enum=[{}]), "top-level-combinator", "openai"),
-        (parameter({"anyOf": [{"type": ["array", "null"]}]}), "array-without-items", "vscode openai gemini"),
-        (of(**{"$defs": {"Tags": {"type": "array"}}}), "array-without-items", "vscode openai gemini"),
+        (
+            parameter({"anyOf": [{"type": ["array", "null"]}]}),
+            "array-without-items",
+            "vscode openai gemini",
+        ),
+        (
+            of(**{"$defs": {"Tags": {"type": "array"}}}),
+            "array-without-items",
+            "vscode openai gemini",
+        ),
         (parameter({"description": "Anything."}), "untyped-parameter", "codex"),
         (parameter(TEXT | {"description": "x" * 5000}), "schema-too-large", "codex"),
         (tool("secret_word".ljust(49, "x")), "name-too-long", "cursor"),
@@ -72,7 +92,7 @@ def surface(*tools, instructions=None, kind="mcp", **rules):
         (tool("<secret_word>"), "name-characters", "openai anthropic gemini bedrock"),
         (tool("2_secret_word"), "name-start", "gemini"),
     ],
-)  # fmt: skip
+)
 def test_a_warning_names_the_tool_but_its_message_does_not(definition, code, hosts):
     assert harms(tool("other"), definition) == {code: hosts}
     (warning,) = surface_warnings(surface(tool("other"), definition))
@@ -87,9 +107,12 @@ def test_what_every_host_accepts():
         parameter(TEXT | {"default": {"type": "array"}, "examples": ["x" * 6000]}),
         parameter({"enum": ["x" * 6000]}),
         of(properties={"type": TEXT, "required": TEXT, "items": TEXT, "description": TEXT}),
-        of(properties={"a": {"$ref": "#/$defs/a~1b%20c/anyOf/0"}}, **{"$defs": {"a/b c": {"anyOf": [TEXT]}}}),
+        of(
+            properties={"a": {"$ref": "#/$defs/a~1b%20c/anyOf/0"}},
+            **{"$defs": {"a/b c": {"anyOf": [TEXT]}}},
+        ),
         tool(outputSchema={"type": "object", "anyOf": [{"type": "array"}]}),
-    )  # fmt: skip
+    )
 
 
 def test_a_providers_own_forms_are_not_reported():

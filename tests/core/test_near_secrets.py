@@ -16,8 +16,14 @@ def basic(login):
     [
         (basic(b"ada:pw:"), basic(b"ada-pw:")),
         (basic(b"ada:pass").rstrip("="), basic(b"ada:\x01\x02\x03")),
-        *((f"db://ada:{word}1@host", f"db://ada:{word}@host") for word in ("pass", "PWD", "secret")),
-        *(({"password": {key: [{"const": "x7"}]}}, {"password": {key: [{"title": "x7"}]}}) for key in ("oneOf", "allOf")),
+        *(
+            (f"db://ada:{word}1@host", f"db://ada:{word}@host")
+            for word in ("pass", "PWD", "secret")
+        ),
+        *(
+            ({"password": {key: [{"const": "x7"}]}}, {"password": {key: [{"title": "x7"}]}})
+            for key in ("oneOf", "allOf")
+        ),
         ("Bearer useOAuth7Tokens", "Bearer useOAuth2Tokens"),
         ({"token": "x7Kq2x7K"}, {"token": "x7Kq2x7"}),
         ({"token": "TOKEN_42_x"}, {"token": "${TOKEN_42}"}),
@@ -25,6 +31,6 @@ def basic(login):
         ({"auth": "oauth7-device"}, {"auth": "oauth2-device"}),
         ({"password": f"<{'x' * 198}>"}, {"password": f"<{'x' * 197}>"}),
     ],
-)  # fmt: skip
+)
 def test_the_line_between_them(credential, harmless):
     assert holds_secret(credential) and not holds_secret(harmless)

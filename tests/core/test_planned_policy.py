@@ -50,13 +50,22 @@ def test_stored_and_discovered_surfaces_need_not_be_listed(surfaces, rest, obser
     [
         ("7", "line 3: surfaces.* must be"),
         ("\n    xfail: {reason: r, categories: 7}", "line 4: surfaces.*.xfail.categories must be"),
-        ("\n    xfail:\n      reason: r\n      categories: [rule-violated]", "line 6: rule-violated"),
+        (
+            "\n    xfail:\n      reason: r\n      categories: [rule-violated]",
+            "line 6: rule-violated",
+        ),
         ("\n    xfail:\n      reason: r\n      until: soon", "line 6: until must be"),
         ("{xfail: {reason: r, until: \u0662027-03-01}}", "line 3: until must be"),
-        ("\n    source:\n      file: x\n      timeout: 5", "line 6: a file source takes no timeout"),
-        ("\n    source: {file: x}\n    rules:\n      subsetOf: b", "line 6: subsetOf names no surface of this plan; add"),
+        (
+            "\n    source:\n      file: x\n      timeout: 5",
+            "line 6: a file source takes no timeout",
+        ),
+        (
+            "\n    source: {file: x}\n    rules:\n      subsetOf: b",
+            "line 6: subsetOf names no surface of this plan; add",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_in_block_style_has_the_line_of_its_key(entry, message):
     with pytest.raises(InvalidInputError) as caught:
         plan(f"\n  a: {entry}")

@@ -16,7 +16,10 @@ from pytest_tool_surface.core.surface.secrets import (
 from tests.builders import drift, tool
 
 RANDOM = "x7Kq2" * 8
-PREFIXES = "sk- sk_ SK- sk-proj- sk_live_ rk_test_ ghp_ gho_ github_pat_ glpat- xoxb- hf_ npm_ gsk_ xai- AIza"
+PREFIXES = (
+    "sk- sk_ SK- sk-proj- sk_live_ rk_test_ ghp_ gho_ github_pat_ glpat- xoxb- hf_ npm_ gsk_ xai- "
+    "AIza"
+)
 SHAPED = [
     *(prefix + RANDOM for prefix in PREFIXES.split()),
     *(f"{scheme}{RANDOM}" for scheme in ("Bearer ", "bearer\t", "BEARER\n ")),
@@ -32,13 +35,28 @@ SHAPED = [
     "-----begin " + "private key-----",
     "postgres://ada:" + "s3cret@db/shop",
 ]
-NAMES = (
-    "password db_passwd dbpassword passphrase clientSecret apiKey X-API-Key private_key secret_key "
-    "access_token token csrfToken auth Authorization cookie credential credentials"
-).split()
+NAMES = [
+    "password",
+    "db_passwd",
+    "dbpassword",
+    "passphrase",
+    "clientSecret",
+    "apiKey",
+    "X-API-Key",
+    "private_key",
+    "secret_key",
+    "access_token",
+    "token",
+    "csrfToken",
+    "auth",
+    "Authorization",
+    "cookie",
+    "credential",
+    "credentials",
+]
 ORDINARY = [
-    *"ask_user_question ask_followup_question task_management_system disk_usage_percent".split(),
-    *"risk_assessment_id sk-learn-compatible npm_install_package hf_model_search_v2".split(),
+    *["ask_user_question", "ask_followup_question", "task_management_system", "disk_usage_percent"],
+    *["risk_assessment_id", "sk-learn-compatible", "npm_install_package", "hf_model_search_v2"],
     "https://host/?api_key=YOUR_API_KEY_GOES_HERE&token=abc123&key=reports/2026/summary.pdf",
     "task-0123456789abcdef",
     "Uses bearer authentication",

@@ -54,7 +54,7 @@ def drift(lock, text):
         ("a ab", "aa ab", *[{"duplicate-tool": 1}] * 2),
         ("a ab", "aA ab", *[{"description-changed": 1, "duplicate-tool": 1}] * 2),
     ],
-)  # fmt: skip
+)
 def test_categories(before, after, ordered, unordered):
     assert [drift(locked(before, each), after) for each in (True, False)] == [ordered, unordered]
 

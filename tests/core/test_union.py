@@ -23,11 +23,15 @@ def test_order_is_of_first_appearance_and_a_duplicate_is_kept_once(lists, names)
 @pytest.mark.parametrize(
     ("one", "other", "unstable"),
     [
-        ({"type": "object", "required": ["a", "b"]}, {"required": ["b", "a"], "type": "object"}, False),
+        (
+            {"type": "object", "required": ["a", "b"]},
+            {"required": ["b", "a"], "type": "object"},
+            False,
+        ),
         ({"const": 1}, {"const": True}, True),
         ({"properties": {"a": {}, "b": {}}}, {"properties": {"b": {}, "a": {}}}, True),
     ],
-)  # fmt: skip
+)
 def test_two_definitions_differ_where_a_lock_would_say_so(one, other, unstable):
     union = union_of(*([tool(inputSchema=schema)] for schema in (one, other, one)))
     assert union.unstable is unstable and len(union.tools) == 1

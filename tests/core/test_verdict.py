@@ -267,10 +267,13 @@ def test_a_trusted_lock_is_searched_again_when_an_example_is_no_longer_allowed()
 @pytest.mark.parametrize(
     ("edit", "category"),
     [
-        (lambda entry: entry["instructionParts"].append(entry["instructionsHash"]), "instructions-changed"),
+        (
+            lambda entry: entry["instructionParts"].append(entry["instructionsHash"]),
+            "instructions-changed",
+        ),
         (lambda entry: entry["tools"][0].pop("parameterOrder"), "parameter-order-changed"),
     ],
-)  # fmt: skip
+)
 def test_a_private_lock_that_was_edited_to_allow_more_fails(edit, category):
     prompts = join_instructions(["One.", "Two."])
     document = stored(s=lock([tool("a")], prompts)).document

@@ -25,9 +25,13 @@ def test_it_excuses_its_categories_through_its_last_day():
     [
         ([], LAST, "conforms"),
         (["tool-added"], date(2027, 3, 2), "ended on 2027-03-01"),
-        (["secret-material", "tool-added", "order-changed"], LAST, "excuse order-changed, secret-material"),
+        (
+            ["secret-material", "tool-added", "order-changed"],
+            LAST,
+            "excuse order-changed, secret-material",
+        ),
     ],
-)  # fmt: skip
+)
 def test_anything_else_fails_with_its_cause(categories, today, cause):
     excused, why = ruling(categories, today=today)
     assert not excused and cause in why

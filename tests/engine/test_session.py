@@ -31,8 +31,10 @@ while not pathlib.Path(sys.argv[2]).exists():
     time.sleep(0.01)
 for line in sys.stdin:
     request = json.loads(line)
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}
-    result = {"tools": [{"name": sys.argv[1], "inputSchema": {}}]} if request["method"] == "tools/list" else hello
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+        "serverInfo": {"name": "s", "version": "1"}}
+    result = {"tools": [{"name": sys.argv[1],
+        "inputSchema": {}}]} if request["method"] == "tools/list" else hello
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 """
@@ -69,7 +71,10 @@ def test_approve_check_and_explain(plan):
 
 
 def test_the_engine_imports_no_pytest():
-    program = "import sys, pytest_tool_surface.engine.session, pytest_tool_surface.review.terminal; sys.exit('pytest' in sys.modules)"
+    program = (
+        "import sys, pytest_tool_surface.engine.session, pytest_tool_surface.review.terminal; "
+        "sys.exit('pytest' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 

@@ -57,8 +57,12 @@ def status(project):
 @pytest.mark.parametrize("words", [[], ["--remove"]])
 @pytest.mark.parametrize(
     "program",
-    ["'/old place/bin/tool-surface'", "/old/python -m pytest_tool_surface", "C:/old/tool-surface.exe"],
-)  # fmt: skip
+    [
+        "'/old place/bin/tool-surface'",
+        "/old/python -m pytest_tool_surface",
+        "C:/old/tool-surface.exe",
+    ],
+)
 def test_our_hooks_leave_the_file_that_teams_commit(project, program, words):
     old = {"type": "command", "command": f"{program} hook --config /a.yaml --host-timeout 3660"}
     shared = project.write(".claude/settings.json", stop_hooks(old, THEIR_HOOK))
@@ -214,12 +218,16 @@ def test_codex_s_server_is_added_and_removed_in_any_layout(project, text):
 @pytest.mark.parametrize(
     "text",
     [
-        '[mcp_servers.tool-surface]\ncommand = "/old/tool-surface"\nargs = [\n  "mcp",\n  "--gate",\n]\n# Mine.\n[b]\n',
-        "# Mine.\n[ mcp_servers . 'tool-surface' ]\n  command='/old/tool-surface'\n  args=['mcp','--gate']\n[b]\n[mcp_servers.tool-surface.env]\nA = 'a'\n",
-        '[mcp_servers]\n# Mine.\ntool-surface = {command = "/old/tool-surface", args = ["mcp", "--gate"]}\n[b]\n',
-        'mcp_servers.tool-surface.command = "/old/tool-surface"\n# Mine.\nmcp_servers.tool-surface.args = ["mcp", "--gate"]\n[b]\n',
+        '[mcp_servers.tool-surface]\ncommand = "/old/tool-surface"\nargs = [\n  "mcp",\n'
+        '  "--gate",\n]\n# Mine.\n[b]\n',
+        "# Mine.\n[ mcp_servers . 'tool-surface' ]\n  command='/old/tool-surface'\n"
+        "  args=['mcp','--gate']\n[b]\n[mcp_servers.tool-surface.env]\nA = 'a'\n",
+        '[mcp_servers]\n# Mine.\ntool-surface = {command = "/old/tool-surface", args = ["mcp", '
+        '"--gate"]}\n[b]\n',
+        'mcp_servers.tool-surface.command = "/old/tool-surface"\n# Mine.\n'
+        'mcp_servers.tool-surface.args = ["mcp", "--gate"]\n[b]\n',
     ],
-)  # fmt: skip
+)
 def test_codex_s_server_is_found_after_it_was_reformatted(project, text):
     config = project.write(".codex/config.toml", text)
     assert main(["install", "codex", "--config", "tool-surface.yaml"]) == 0
@@ -246,10 +254,20 @@ def test_what_codex_adds_to_its_settings_is_kept(project):
     ("host", "name", "text"),
     [
         ("codex", ".codex/config.toml", '[mcp_servers."tool-surface"]\ncommand = "mine"\n'),
-        ("codex", ".codex/config.toml", '[mcp_servers.tool-surface]\ncommand = "uv"\nargs = ["run", "tool-surface", "mcp", "--gate"]\n'),
-        ("claude-code", ".mcp.json", '{"mcpServers": {"tool-surface": {"command": "tool-surface", "args": ["mcp", "--gate"]}}}'),
+        (
+            "codex",
+            ".codex/config.toml",
+            '[mcp_servers.tool-surface]\ncommand = "uv"\n'
+            'args = ["run", "tool-surface", "mcp", "--gate"]\n',
+        ),
+        (
+            "claude-code",
+            ".mcp.json",
+            '{"mcpServers": {"tool-surface": {"command": "tool-surface", "args": ["mcp", '
+            '"--gate"]}}}',
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_user_s_own_entry_for_the_server_is_kept(project, host, name, text):
     config = project.write(name, text)
     for words in ([], ["--remove"]):

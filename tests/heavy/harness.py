@@ -34,7 +34,8 @@ _MCP_SERVER = """\
 import json, sys
 
 def tools(text):
-    return [{"name": n, "description": f"{text} {n}.", "inputSchema": {"type": "object"}} for n in NAMES]
+    return [{"name": n, "description": f"{text} {n}.",
+        "inputSchema": {"type": "object"}} for n in NAMES]
 
 text = "Do"
 for line in sys.stdin:

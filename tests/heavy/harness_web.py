@@ -21,8 +21,10 @@ _BUILD_FIXES = """\
 - id: workspace-controller
   disabled: !!js >-
     (globalThis.webFix ??= process.getBuiltinModule('node:module').registerHooks({
-    resolve: (name, context, next) => next(name, name !== '@deepseek-ai/dsh-host-directory-picker' ? context : { ...context,
-    parentURL: 'file:///snapshot/node/node_modules/@deepseek-ai/dsh/node_modules/' + name + '-browse/lib/index.js' }) }), false)
+    resolve: (name, context, next) => next(name,
+      name !== '@deepseek-ai/dsh-host-directory-picker' ? context : { ...context,
+      parentURL: 'file:///snapshot/node/node_modules/@deepseek-ai/dsh/node_modules/'
+        + name + '-browse/lib/index.js' }) }), false)
 - {id: office-to-pdf, disabled: true}
 """
 # Without a network, the page would report that it is disconnected from loopback too.

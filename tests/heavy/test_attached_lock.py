@@ -47,7 +47,9 @@ def messages(attach, is_async, names, stream):
     else:
         client = anthropic.Anthropic(http_client=attach(anthropic.DefaultHttpxClient()))
     tools = [{"name": name, "input_schema": SCHEMA} for name in names]
-    return client.messages.create(model="m", messages=MESSAGES, tools=tools, max_tokens=9, stream=stream)  # fmt: skip
+    return client.messages.create(
+        model="m", messages=MESSAGES, tools=tools, max_tokens=9, stream=stream
+    )
 
 
 _google_clients = []  # One that is collected closes its connections.
@@ -66,7 +68,9 @@ def gemini(attach, is_async, names, stream):
     models = google_client(attach, is_async).models
     declarations = [{"name": name, "parameters": SCHEMA} for name in names]
     generate = models.generate_content_stream if stream else models.generate_content
-    return generate(model="m", contents="Hi", config={"tools": [{"function_declarations": declarations}]})  # fmt: skip
+    return generate(
+        model="m", contents="Hi", config={"tools": [{"function_declarations": declarations}]}
+    )
 
 
 def interactions(attach, is_async, names, stream):

@@ -30,7 +30,11 @@ class Responses(BaseHTTPRequestHandler):
         self.server.requests.append(
             json.loads(self.rfile.read(int(self.headers["content-length"])))
         )
-        done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}  # fmt: skip
+        done = {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": "Done."}],
+        }
         events = (
             {"type": "response.output_item.done", "item": next(self.server.items, done)},
             {"type": "response.completed", "response": {"id": f"r{len(self.server.requests)}"}},

@@ -319,7 +319,8 @@ def test_a_fault_in_our_script_leaves_the_page_working(web):
     page.add_init_script(
         """const append = Element.prototype.append
         Element.prototype.append = function (node, ...rest) {
-          if (!node?.textContent?.includes('.tool-surface-panel')) return append.call(this, node, ...rest)
+          if (!node?.textContent?.includes('.tool-surface-panel'))
+            return append.call(this, node, ...rest)
           window.faulted = true
           throw new Error('a fault')
         }"""

@@ -178,7 +178,8 @@ def test_a_removed_tool_that_the_model_would_still_be_sent_is_stopped(harness, t
             const assembly = await next()
             if (!signal || !first) return assembly
             first = false
-            const extra = { name: 'zz_unapproved', description: 'Extra.', parameters: { type: 'object' } }
+            const extra = { name: 'zz_unapproved', description: 'Extra.',
+                parameters: { type: 'object' } }
             return { ...assembly, tools: [...assembly.tools, extra] }
           })
         }"""

@@ -52,7 +52,8 @@ def test_same(request):
     context = Context(request.config.rootpath, request.getfixturevalue)
     options = {"include": ["prompts", "resources"]}
     [over_stdio] = mcp.observe(Source(SOURCE_TYPES["mcp"], ("python", "shop.py"), options), context)
-    assert fixture.observe(Source(SOURCE_TYPES["fixture"], "server", options), context) == [over_stdio]
+    source = Source(SOURCE_TYPES["fixture"], "server", options)
+    assert fixture.observe(source, context) == [over_stdio]
     [listed] = fixture.observe(Source(SOURCE_TYPES["fixture"], "tools"), context)
     assert listed.tools == over_stdio.tools
 """

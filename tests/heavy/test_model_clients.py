@@ -31,7 +31,8 @@ PREAMBLE = """
         tool = {"type": "function", "function": {"name": name, "parameters": SCHEMA}}
         return dict(model=model, messages=messages, tools=[tool])
     def flat(name):
-        return dict(model="m", input="Hi", tools=[{"type": "function", **chat(name)["tools"][0]["function"]}])
+        return dict(model="m", input="Hi",
+            tools=[{"type": "function", **chat(name)["tools"][0]["function"]}])
     def outcome(message):
         if not message.tool_calls:
             return message.content
@@ -102,7 +103,8 @@ INTERACTIONS = """
         if stream:
             _, start, change, _, _ = reply
             delta = change.delta
-            return delta.text if delta.type == "text" else (start.step.name, json.loads(delta.arguments))
+            return delta.text if delta.type == "text" else (start.step.name,
+                json.loads(delta.arguments))
         return reply.output_text or (reply.steps[0].name, reply.steps[0].arguments)
 """
 BEDROCK = """
@@ -121,7 +123,8 @@ BEDROCK = """
         delta = events["contentBlockDelta"]["delta"]
         if events["messageStop"]["stopReason"] == "end_turn":
             return delta["text"]
-        return events["contentBlockStart"]["start"]["toolUse"]["name"], json.loads(delta["toolUse"]["input"])
+        name = events["contentBlockStart"]["start"]["toolUse"]["name"]
+        return name, json.loads(delta["toolUse"]["input"])
 """
 OLLAMA = """
     import ollama
@@ -194,12 +197,19 @@ def test_the_client_accepts_text_and_calls(tmp_path, monkeypatch, client, packag
 
 
 def test_litellm_needs_no_settings(tmp_path):
-    models = """
-        openai/gpt-4.1 anthropic/claude-sonnet-4-5 gemini/gemini-2.5-flash deepseek/deepseek-chat
-        groq/llama-3.3-70b-versatile ollama_chat/llama3.1 cohere_chat/v2/command-a-03-2025
-        bedrock/converse/amazon.nova-pro-v1:0 mistral/mistral-large-latest xai/grok-4
-        openrouter/openai/gpt-4.1
-    """.split()
+    models = [
+        "openai/gpt-4.1",
+        "anthropic/claude-sonnet-4-5",
+        "gemini/gemini-2.5-flash",
+        "deepseek/deepseek-chat",
+        "groq/llama-3.3-70b-versatile",
+        "ollama_chat/llama3.1",
+        "cohere_chat/v2/command-a-03-2025",
+        "bedrock/converse/amazon.nova-pro-v1:0",
+        "mistral/mistral-large-latest",
+        "xai/grok-4",
+        "openrouter/openai/gpt-4.1",
+    ]
     program = f"""
     import litellm
     for number, model in enumerate({models}):

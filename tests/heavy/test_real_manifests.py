@@ -1,4 +1,4 @@
-"""Version 1 manifests of the real harness, against the results of that format's first implementation."""
+"""The real harness's version 1 manifests, against what that format's first implementation gave."""
 
 import pytest
 

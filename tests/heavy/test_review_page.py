@@ -189,7 +189,10 @@ def test_right_to_left_text_keeps_its_words_and_their_order(project, page, revie
     review()
     assert texts(page, "dd") == [f"{find} {order} {one}", f"{find} {order} {every}"]
     assert (texts(page, "del"), texts(page, "ins")) == ([one], [every])
-    script = "dd => { const r = new Range(); r.selectNode(dd.firstChild); return r.getBoundingClientRect().left }"
+    script = (
+        "dd => { const r = new Range(); r.selectNode(dd.firstChild); "
+        "return r.getBoundingClientRect().left }"
+    )
     inserted = page.locator("ins").bounding_box()
     assert inserted["x"] + inserted["width"] <= page.eval_on_selector("dd.after", script) + 1
 

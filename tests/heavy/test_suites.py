@@ -10,11 +10,21 @@ import pytest
 from tests.builders import tool
 from tests.heavy.environments import CHECKOUT, environment
 
-PLUGINS = (
-    "pytest-recording anyio trio pytest-django django pytest-mock pytest-socket pytest-timeout "
-    "pytest-randomly pytest-cov allure-pytest pytest-xdist"
-).split()
-OUR_DEPENDENCIES = "jiter jsonschema PyYAML tomlkit".split()
+PLUGINS = [
+    "pytest-recording",
+    "anyio",
+    "trio",
+    "pytest-django",
+    "django",
+    "pytest-mock",
+    "pytest-socket",
+    "pytest-timeout",
+    "pytest-randomly",
+    "pytest-cov",
+    "allure-pytest",
+    "pytest-xdist",
+]
+OUR_DEPENDENCIES = ["jiter", "jsonschema", "PyYAML", "tomlkit"]
 VERSIONS = {
     "newest": ("pytest", "pytest-asyncio"),
     "oldest": ("pytest==8.2.*", "pytest-asyncio==0.26.*"),
@@ -102,7 +112,8 @@ SERVER = f"""
 import json, sys
 for asked in map(json.loads, sys.stdin):
     answer = {{
-        "initialize": {{"result": {{"protocolVersion": "2025-06-18", "capabilities": {{"tools": {{}}}}, "serverInfo": {{"name": "s", "version": "1"}}}}}},
+        "initialize": {{"result": {{"protocolVersion": "2025-06-18",
+            "capabilities": {{"tools": {{}}}}, "serverInfo": {{"name": "s", "version": "1"}}}}}},
         "tools/list": {{"result": {{"tools": [{tool()}]}}}},
     }}.get(asked["method"], {{"error": {{"code": -32601, "message": "unknown"}}}})
     if "id" in asked:
@@ -112,7 +123,8 @@ AGENT = """
 import json, os, urllib.request
 body = {"model": "m", "messages": [], "tools": [{"type": "function", "function": {"name": "find"}}]}
 url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json"}))
+urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(),
+    {"content-type": "application/json"}))
 """
 
 

@@ -150,7 +150,18 @@ def test_the_page_never_takes_the_place_of_a_log(run, log):
 
 
 KEYS = st.sampled_from(
-    "type text reasoning sequence timestamp label version data message content".split()
+    [
+        "type",
+        "text",
+        "reasoning",
+        "sequence",
+        "timestamp",
+        "label",
+        "version",
+        "data",
+        "message",
+        "content",
+    ]
 )
 WORDS = st.sampled_from([SECRET, "session", "reasoning", "reasoning_block", "0001-01-01", "\ud800"])
 VALUES = st.recursive(

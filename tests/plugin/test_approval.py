@@ -277,7 +277,8 @@ def test_a_manifest_that_changed_meanwhile_is_kept(project):
     project.show(a=[SEND])
     project.write(
         "conftest.py",
-        "def pytest_runtest_call():\n    with open('agent.surface.json', 'a') as file: file.write(' ')",
+        "def pytest_runtest_call():\n    with open('agent.surface.json', 'a') as file: "
+        "file.write(' ')",
     )
     before = project.manifest.read_bytes()
     row = project.rows("--surface-approve")["a"]

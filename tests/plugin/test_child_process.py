@@ -64,7 +64,10 @@ def test_a_short_list_costs_no_further_process(project):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_lets_the_child_tear_its_fixtures_down(project):
-    body = "request.addfinalizer(lambda: open('closed', 'w').close()); os.kill(os.getppid(), 2); time.sleep(60)"
+    body = (
+        "request.addfinalizer(lambda: open('closed', 'w').close()); os.kill(os.getppid(), 2); "
+        "time.sleep(60)"
+    )
     with_fixture(project, body, "import time\n@pytest.fixture\ndef tools(request):")
     assert project.spawn("--surface-approve").ret == pytest.ExitCode.INTERRUPTED
     assert (project.path / "closed").exists()
@@ -90,7 +93,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def tools(request):
-    note(f"open {{[name for name in os.listdir() if 'report' in name or name in ('junit.xml', '.pytest_cache')]}}")
+    others = ("junit.xml", ".pytest_cache")
+    note(f"open {{[name for name in os.listdir() if 'report' in name or name in others]}}")
     yield [{{**FIND, "name": request.config.getoption("role")}}]
     note("close")
 """,
@@ -146,7 +150,8 @@ def test_a_failed_teardown_takes_the_approval_back(project):
         (SESSION_TOOLS, "os.environ['MODE']"),
         (f"MODE = os.environ.get('MODE')\n{TOOLS}", "MODE"),
         (
-            f"@pytest.fixture(autouse=True)\ndef clean(monkeypatch): monkeypatch.delenv('MODE', False)\n{TOOLS}",
+            "@pytest.fixture(autouse=True)\n"
+            f"def clean(monkeypatch): monkeypatch.delenv('MODE', False)\n{TOOLS}",
             "os.environ['MODE']",
         ),
     ],

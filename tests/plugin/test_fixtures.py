@@ -226,7 +226,8 @@ def test_a_manifest_with_no_live_source_loads_no_fixture_code(locked):
     locked.write(
         "test_other.py",
         "import sys\ndef test_other():\n"
-        "    assert not {'pytest_tool_surface.plugin.live', 'concurrent.futures'} & set(sys.modules)",
+        "    assert not {'pytest_tool_surface.plugin.live', 'concurrent.futures'} & "
+        "set(sys.modules)",
     )
     importers = ("anyio", "asyncio", "hypothesispytest", "debugging")  # pdb, since Python 3.14.
     locked.spawn(*(f"-pno:{name}" for name in importers)).assert_outcomes(passed=2)

@@ -150,7 +150,10 @@ def test_an_unusable_file_fails_one_item(project, name, text, code):
     [
         ({"tools": [FIND, FIND]}, "fault: duplicate-tool 1"),
         ({"tools": [7]}, "fault: invalid-observation 1"),
-        ({"tools": [tool(inputSchema={"password": "x"})]}, "fault: schema-changed 1, secret-material 1"),
+        (
+            {"tools": [tool(inputSchema={"password": "x"})]},
+            "fault: schema-changed 1, secret-material 1",
+        ),
         ({"tools": [tool(strict=True)]}, "drift: unlocked-fields 1"),
         ({"deploymentRevision": "r0"}, "drift: revision-mismatch 1"),
         ({"recordedAt": "2026-03-01T11:58:59Z"}, "drift: stale-observation 1"),
@@ -159,7 +162,7 @@ def test_an_unusable_file_fails_one_item(project, name, text, code):
         ({"permissionMode": "x"}, "drift: permission-mismatch 1"),
         ({"presentationMode": "x"}, "drift: presentation-mismatch 1"),
     ],
-)  # fmt: skip
+)
 def test_what_is_wrong_with_one_surface_fails_it_alone(project, change, failure):
     manifest = v1_manifest({"a": [FIND], "b": [FIND]})
     manifest["observations"][0].update(change)

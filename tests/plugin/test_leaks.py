@@ -171,7 +171,8 @@ import logging, pytest
 @pytest.fixture(scope="session", autouse=True)
 def logs():
     make = logging.getLogRecordFactory()
-    logging.setLogRecordFactory(lambda *a, **k: logging.LogRecord.__setattr__(r := make(*a, **k), "job", 7) or r)
+    logging.setLogRecordFactory(lambda *a,
+        **k: logging.LogRecord.__setattr__(r := make(*a, **k), "job", 7) or r)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("job %(job)s: %(message)s"))
     logging.getLogger().addHandler(handler)

@@ -24,13 +24,38 @@ def listing(text):
 @pytest.mark.parametrize(
     ("normalize", "before", "same", "other"),
     [
-        ({"dedent": True}, listing(INDENTED), listing(DEDENTED), listing(DEDENTED.replace("    ", ""))),
-        ({"replace": {r"\d{4}-\d\d-\d\d": r"\DATE"}}, [taking(default="2027-01-01")], [taking(default="2027-01-02")], [taking(default="now")]),
-        ({"sortLists": True}, [taking(anyOf=[{"enum": [2, "a"]}, {"type": ["null", "string"]}])], [taking(anyOf=[{"type": ["string", "null"]}, {"enum": ["a", 2]}])], [taking(anyOf=[{"enum": [2]}])]),
-        ({"sortLists": True}, [taking(default={"enum": [1, 2]})], [taking(default={"enum": [1, 2]})], [taking(default={"enum": [2, 1]})]),
-        ({"ignore": ["description-changed"]}, [tool()], [tool(description="Other.")], [tool(description="Other.", title="T")]),
+        (
+            {"dedent": True},
+            listing(INDENTED),
+            listing(DEDENTED),
+            listing(DEDENTED.replace("    ", "")),
+        ),
+        (
+            {"replace": {r"\d{4}-\d\d-\d\d": r"\DATE"}},
+            [taking(default="2027-01-01")],
+            [taking(default="2027-01-02")],
+            [taking(default="now")],
+        ),
+        (
+            {"sortLists": True},
+            [taking(anyOf=[{"enum": [2, "a"]}, {"type": ["null", "string"]}])],
+            [taking(anyOf=[{"type": ["string", "null"]}, {"enum": ["a", 2]}])],
+            [taking(anyOf=[{"enum": [2]}])],
+        ),
+        (
+            {"sortLists": True},
+            [taking(default={"enum": [1, 2]})],
+            [taking(default={"enum": [1, 2]})],
+            [taking(default={"enum": [2, 1]})],
+        ),
+        (
+            {"ignore": ["description-changed"]},
+            [tool()],
+            [tool(description="Other.")],
+            [tool(description="Other.", title="T")],
+        ),
     ],
-)  # fmt: skip
+)
 def test_only_what_it_names_may_differ(project, normalize, before, same, other):
     project.show(a=before)
     project.plan({"a": {"normalize": normalize}}, approvedText="approved")

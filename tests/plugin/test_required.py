@@ -152,7 +152,8 @@ def test_outside_git_every_surface_file_counts(project):
 def test_a_skipped_surface_fails(repository):
     repository.write(
         "conftest.py",
-        "import pytest\ndef pytest_itemcollected(item):\n    if item.name == 'a': item.add_marker('skip')",
+        "import pytest\ndef pytest_itemcollected(item):\n"
+        "    if item.name == 'a': item.add_marker('skip')",
     )
     result = repository.run("--surface-require", ".")
     assert (

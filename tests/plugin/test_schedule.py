@@ -20,8 +20,11 @@ while len(os.listdir("started")) < company:
     time.sleep(0.01)
 for asked in map(json.loads, sys.stdin):
     answer = {
-        "initialize": {"result": {"protocolVersion": "2025-03-26", "capabilities": {"tools": {"listChanged": pathlib.Path("announces").exists()}}, "serverInfo": {"name": name, "version": "1"}}},
-        "tools/list": {"result": {"tools": [{"name": name, "description": pathlib.Path("text").read_text(), "inputSchema": {}}]}},
+        "initialize": {"result": {"protocolVersion": "2025-03-26",
+            "capabilities": {"tools": {"listChanged": pathlib.Path("announces").exists()}},
+            "serverInfo": {"name": name, "version": "1"}}},
+        "tools/list": {"result": {"tools": [{"name": name,
+            "description": pathlib.Path("text").read_text(), "inputSchema": {}}]}},
     }.get(asked["method"], {"error": {"code": -32601, "message": "unknown"}})
     if "id" in asked:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
@@ -76,7 +79,8 @@ def test_a_skipped_or_deselected_surface_is_not_started(project):
     project.write(
         "conftest.py",
         "import pytest\n"
-        "def pytest_itemcollected(item): item.add_marker(pytest.mark.skipif(item.name == 'c', reason=''))\n"
+        "def pytest_itemcollected(item): item.add_marker(pytest.mark.skipif(item.name == 'c', "
+        "reason=''))\n"
         "def pytest_runtest_setup(item): item.name == 'a' and pytest.skip()",
     )
     result = project.run("--surface-explain", "--deselect=agent.surface.json::e")

@@ -6,7 +6,10 @@ import pytest_tool_surface.plugin.setup  # noqa: F401
 from tests.builders import Project
 from tests.review.support import Repository, approve_all
 
-UNUSED_PLUGINS = "doctest faulthandler legacypath logging monkeypatch pastebin recwarn setuponly setupplan stepwise threadexception tmpdir unittest unraisableexception"
+UNUSED_PLUGINS = (
+    "doctest faulthandler legacypath logging monkeypatch pastebin recwarn setuponly setupplan "
+    "stepwise threadexception tmpdir unittest unraisableexception"
+)
 
 
 class QuickProject(Project):

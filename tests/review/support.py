@@ -59,7 +59,7 @@ def sort_keys(*paths):
 
 
 def approve_all(project):
-    """What `--surface-approve` does, for a test's setup. Starting pytest takes ten times as long."""
+    """What `--surface-approve` does, in a tenth of the time that starting pytest takes."""
     plan = project.path / "agent.surface.yaml"
     session = Session.load(plan, SessionOptions(approving=Selection()))
     for name in session.surfaces.surface_ids:

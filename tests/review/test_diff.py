@@ -80,7 +80,10 @@ def test_a_fresh_clone_needs_no_source_and_no_pytest(repository, tmp_path):
     (repository.project.path / "a.json").unlink()
     repository.commit()
     repository.git("clone", "-q", "-c", "core.autocrlf=true", ".", str(tmp_path / "clone"))
-    program = "import sys; sys.modules['pytest'] = None; from pytest_tool_surface.cli import main; sys.exit(main())"
+    program = (
+        "import sys; sys.modules['pytest'] = None; from pytest_tool_surface.cli import main; "
+        "sys.exit(main())"
+    )
     done = subprocess.run(
         [sys.executable, "-c", program, "diff", "main"],
         cwd=tmp_path / "clone",
@@ -174,7 +177,10 @@ def test_added_removed_and_renamed_surfaces(repository):
     look = tool("look", **READ_ONLY)
     repository.start(kept=[FIND], old=[FIND, SEND], gone=[tool("drop")])
     repository.approve(kept=[FIND], new=[REWORDED, SEND], fresh=[look])
-    assert [(each["surfaces"], each["tool"], *each["impacts"], each.get("renamedFrom")) for each in repository.changes()] == [
+    assert [
+        (each["surfaces"], each["tool"], *each["impacts"], each.get("renamedFrom"))
+        for each in repository.changes()
+    ] == [
         (["gone"], None, "escalation", None),
         (["gone"], "drop", "breaking", None),
         (["new"], None, "unknown", None),  # Its source is another file.
@@ -182,7 +188,7 @@ def test_added_removed_and_renamed_surfaces(repository):
         (["new"], "find", "wording", None),
         (["fresh"], None, "compatible", None),
         (["new"], None, "cosmetic", "old"),
-    ]  # fmt: skip
+    ]
 
 
 @pytest.mark.parametrize("private", [False, True])

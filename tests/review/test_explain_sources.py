@@ -14,10 +14,15 @@ from tests.sources.dsh import builder as dsh
 @pytest.mark.parametrize(
     ("old", "new", "what", "options"),
     [
-        (tool(description="Find.\n\n    More."), tool(description="Find.\n\nMore."), "indentation", "dedent: true"),
+        (
+            tool(description="Find.\n\n    More."),
+            tool(description="Find.\n\nMore."),
+            "indentation",
+            "dedent: true",
+        ),
         (taking(a={"enum": [1, 2]}), taking(a={"enum": [2, 1]}), "list order", "sortLists: true"),
     ],
-)  # fmt: skip
+)
 def test_a_harmless_difference_gets_the_line_that_ignores_it(project, old, new, what, options):
     project.lock(a=[old])
     project.show(a=[new])
@@ -86,9 +91,11 @@ for message in map(json.loads, sys.stdin):
     result = {"resourceTemplates" if kind == "templates" else kind: lists.get(kind, [])}
     if kind == "initialize":
         capabilities = {"tools": {}, "prompts": {}, "resources": {}}
-        result = {"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": {"name": "s", "version": "1"}}
+        result = {"protocolVersion": "2025-06-18", "capabilities": capabilities,
+            "serverInfo": {"name": "s", "version": "1"}}
     if "id" in message:
-        answer = {"result": result} if kind != "server" else {"error": {"code": -32601, "message": "no"}}
+        answer = {"result": result} if kind != "server" else {"error": {"code": -32601,
+            "message": "no"}}
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **answer}), flush=True)
 """
 
@@ -146,8 +153,10 @@ def test_a_tool_that_came_and_went_in_a_harness_log(project):
 
 AGENT = """\
 import json, os, urllib.request
-body = {"model": "m", "messages": [], "tools": [{"type": "function", "function": {"name": "transfer_to_billing"}}]}
-url, headers = os.environ["OPENAI_BASE_URL"] + "/chat/completions", {"Content-Type": "application/json"}
+body = {"model": "m", "messages": [],
+    "tools": [{"type": "function", "function": {"name": "transfer_to_billing"}}]}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+headers = {"Content-Type": "application/json"}
 urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
 """
 

@@ -39,8 +39,12 @@ def test_the_page_never_replaces_a_plan(project):
 
 @pytest.mark.parametrize(
     ("folder", "more"),
-    [("tool-surface-reports", []), ("tool-surface-reports", ["--surface-artifact-dir=out"]), ("out", ["--surface-artifact-dir=out"])],
-)  # fmt: skip
+    [
+        ("tool-surface-reports", []),
+        ("tool-surface-reports", ["--surface-artifact-dir=out"]),
+        ("out", ["--surface-artifact-dir=out"]),
+    ],
+)
 def test_the_page_is_private_and_git_ignores_it(repository, folder, more):
     project = repository.project
     project.show(a=[FIND])

@@ -44,7 +44,9 @@ bodies = st.fixed_dictionaries(
 def pairs_of_surfaces(draw):
     """Both draw on a few definitions, so that they have much in common."""
     shared = draw(st.lists(bodies, min_size=1, max_size=3))
-    tools = st.builds(lambda n, body: {"name": n, **body}, st.sampled_from(NAMES), st.sampled_from(shared))  # fmt: skip
+    tools = st.builds(
+        lambda n, body: {"name": n, **body}, st.sampled_from(NAMES), st.sampled_from(shared)
+    )
     one = st.lists(tools, min_size=1, max_size=4, unique_by=lambda tool: tool["name"])
     return [draw(st.lists(one, min_size=1, max_size=3)) for _ in range(2)]
 

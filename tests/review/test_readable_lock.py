@@ -71,7 +71,9 @@ def test_failures_junit_and_the_report_hold_no_text(repository):
     for report in project.path.glob("tool-surface-reports/*.json"):
         report.unlink()
     output = project.run("-vv", "-l", "-rA", "--full-trace").stdout.str()
-    assert project.failures() == {"a": "surface drift: tool-added 1, tool-removed 1, description-changed 1"}  # fmt: skip
+    assert project.failures() == {
+        "a": "surface drift: tool-added 1, tool-removed 1, description-changed 1"
+    }
     output += (project.path / "junit.xml").read_text() + project.take_report().decode()
     assert not [word for word in ("oldname", "newname", "Oldtext", "Newtext") if word in output]
 
@@ -93,9 +95,13 @@ def merge(repository, ours, theirs):
         ([REWORDED, SEND], [FIND, tool("send", "Other.")], [REWORDED, tool("send", "Other.")]),
         ([tool("a"), FIND, SEND], [FIND, SEND, tool("z")], [tool("a"), FIND, SEND, tool("z")]),
         ([REWORDED, SEND], [FIND | READ_ONLY, SEND], [REWORDED | READ_ONLY, SEND]),
-        ([FIND, taking("send", "New.")], [FIND, taking("send", q={}, n={})], [FIND, taking("send", "New.", q={}, n={})]),
+        (
+            [FIND, taking("send", "New.")],
+            [FIND, taking("send", q={}, n={})],
+            [FIND, taking("send", "New.", q={}, n={})],
+        ),
     ],
-)  # fmt: skip
+)
 @pytest.mark.heavy
 def test_separate_edits_merge_cleanly(repository, ours, theirs, merged):
     repository.start(a=[FIND, taking("send") if "New." in str(merged) else SEND])
@@ -140,7 +146,10 @@ def test_a_formatter_changes_no_verdict_hides_no_reordering_and_is_not_undone(re
     assert project.failures() == {"a": "surface drift: parameter-order-changed 1"}
     project.approve()
     assert repository.changes()[0]["categories"] == ["parameter-order-changed"]
-    assert project.manifest.read_text() == json.dumps(document(project), sort_keys=True, indent=4) + "\n"  # fmt: skip
+    assert (
+        project.manifest.read_text()
+        == json.dumps(document(project), sort_keys=True, indent=4) + "\n"
+    )
 
 
 def test_invisible_characters_are_escapes(repository):
@@ -152,7 +161,10 @@ def test_invisible_characters_are_escapes(repository):
 
 
 def test_keys_cannot_collide(repository):
-    repository.start(a=[FIND, tool("find@b"), tool("<instructions>")], b={"tools": [REWORDED], "instructions": "Hi."})  # fmt: skip
+    repository.start(
+        a=[FIND, tool("find@b"), tool("<instructions>")],
+        b={"tools": [REWORDED], "instructions": "Hi."},
+    )
     assert len(document(repository.project)["definitions"]) == 5
     repository.project.run().assert_outcomes(passed=2)
 
@@ -160,17 +172,29 @@ def test_keys_cannot_collide(repository):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda lock: lock["definitions"].pop("find"), "approvedSurfaces[0] lists a key that is not under"),
+        (
+            lambda lock: lock["definitions"].pop("find"),
+            "approvedSurfaces[0] lists a key that is not under",
+        ),
         (lambda lock: lock["definitions"].update(find="text"), "must be a mapping"),
         (lambda lock: lock["definitions"]["find"].pop("name"), "needs the key 'name'"),
-        (lambda lock: lock["approvedSurfaces"][0].pop("tools"), "needs either 'tools' or 'toolsets'"),
+        (
+            lambda lock: lock["approvedSurfaces"][0].pop("tools"),
+            "needs either 'tools' or 'toolsets'",
+        ),
         (lambda lock: lock["approvedSurfaces"][0].update(instructions="find"), "must be text"),
         (lambda lock: lock["approvedSurfaces"][0]["tools"].append("find"), "repeats a name"),
         (lambda lock: lock["parameterOrder"].update(find=[]), "must be a mapping"),
-        (lambda lock: lock["parameterOrder"]["find"]["/inputSchema"].reverse(), "parameter-order-changed 1"),
-        (lambda lock: lock["definitions"]["find"].update(description="Other."), "description-changed 1"),
+        (
+            lambda lock: lock["parameterOrder"]["find"]["/inputSchema"].reverse(),
+            "parameter-order-changed 1",
+        ),
+        (
+            lambda lock: lock["definitions"]["find"].update(description="Other."),
+            "description-changed 1",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_wrong_edit_fails_with_its_cause(repository, edit, message):
     repository.approve(a=[FIND])
     lock = document(repository.project)
@@ -228,7 +252,9 @@ def test_record_verify_and_load_lock_take_it(repository):
     repository.approve(a=[FIND, SEND])
     lock = load_lock(project.manifest)
     assert lock.check("a", {"tools": [FIND, SEND]})
-    assert lock.check("a", {"tools": [REWORDED]}, partial=True).categories == {"description-changed": 1}  # fmt: skip
+    assert lock.check("a", {"tools": [REWORDED]}, partial=True).categories == {
+        "description-changed": 1
+    }
     for tools, conformant in (([FIND, SEND], True), ([FIND], False)):
         project.show(a=tools)
         assert main(["record", "agent.surface.yaml", "--output", "recording.json"]) == 0
@@ -238,7 +264,10 @@ def test_record_verify_and_load_lock_take_it(repository):
 
 def test_two_agents_that_exchange_a_tool_are_an_escalation(repository):
     def requests(*lists):
-        tools = [[tool(n) if n == "refund" else tool(n, **READ_ONLY) for n in names.split()] for names in lists]  # fmt: skip
+        tools = [
+            [tool(n) if n == "refund" else tool(n, **READ_ONLY) for n in names.split()]
+            for names in lists
+        ]
         return "\n".join(json.dumps({"model": "m", "messages": [], "tools": t}) for t in tools)
 
     repository.start(a=requests("find refund", "find list track"))

@@ -114,7 +114,13 @@ def test_new_and_changed_tools_are_withheld_from_each_page(shop, guarding, state
     with guarding(stateless) as host:
         assert host.open().startswith("[tool-surface guard] Withheld 3 tools that the lock file")
         assert host.names() == ["find", "send"]
-        assert list(map(host.can_call, ["find", "refund", "MARKER", "never_listed", None])) == [True, False, False, False, False]  # fmt: skip
+        assert list(map(host.can_call, ["find", "refund", "MARKER", "never_listed", None])) == [
+            True,
+            False,
+            False,
+            False,
+            False,
+        ]
     assert shop.calls() == ["find"]
     assert "MARKER" not in shown(host)
     assert "Withheld 3 tools" in host.stderr and "Refused a call" in host.stderr
@@ -248,7 +254,9 @@ def test_a_carriage_return_cannot_hide_a_message_inside_another(shop, guarding):
 
 
 def test_a_call_in_a_batch_or_one_that_cannot_be_read_is_refused_too(shop, guarding):
-    calls = [{"id": name, "method": "tools/call", "params": {"name": name}} for name in ("x", "find")]  # fmt: skip
+    calls = [
+        {"id": name, "method": "tools/call", "params": {"name": name}} for name in ("x", "find")
+    ]
     with guarding() as host:
         host.write(calls)
         assert ["error" in host.read(), "error" in host.read()] == [True, False]

@@ -59,7 +59,11 @@ def lock(tmp_path_factory):
         ("one", request(REFUND), {"tool-removed": 1}, {}),
         ("one", request(), {"tool-removed": 2}, {}),
         ("one", request(REFUND, FIND), {"order-changed": 1}, {"order-changed": 1}),
-        ("one", request(FIND, REFUND, tool("drop_db")), *[{"tool-added": 1, "rule-violated": 1}] * 2),
+        (
+            "one",
+            request(FIND, REFUND, tool("drop_db")),
+            *[{"tool-added": 1, "rule-violated": 1}] * 2,
+        ),
         ("one", request(FIND, tool("refund", "Other.")), *[{"description-changed": 1}] * 2),
         ("one", b"{", *[{"invalid-observation": 1}] * 2),
         ("two", request(FIND, SEND), {}, {}),
@@ -70,11 +74,17 @@ def lock(tmp_path_factory):
         ("prompted", request(FIND, prompt="Other."), *[{"instructions-changed": 1}] * 2),
         ("prompted", request(FIND, prompt=None), *[{"instructions-changed": 1}] * 2),
         ("one", {"model": "m", "messages": []}, {"tool-removed": 2}, {}),
-        ("one", request(FIND, REFUND) | {"messages": [{"image": b"PNG"}], "top_p": type("Omit", (), {})()}, {}, {}),
+        (
+            "one",
+            request(FIND, REFUND)
+            | {"messages": [{"image": b"PNG"}], "top_p": type("Omit", (), {})()},
+            {},
+            {},
+        ),
         ("one", request() | {"tools": iter([FIND])}, *[{"invalid-observation": 1}] * 2),
         ("absent", request(FIND), *[{"unexpected-surface": 1}] * 2),
     ],
-)  # fmt: skip
+)
 def test_a_request_against_a_locked_surface(lock, surface, body, whole, partial):
     results = [lock.check(surface, body), lock.check(surface, body, partial=True)]
     assert [result.categories for result in results] == [whole, partial]
@@ -113,7 +123,8 @@ import sys, pytest_tool_surface
 lock = pytest_tool_surface.load_lock("agent.surface.json")
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(arguments[0]))
-print(lock.check("a", {request(FIND)}).conformant, lock.check("a", {request(SEND)}).conformant, opened, "pytest" in sys.modules)
+print(lock.check("a", {request(FIND)}).conformant, lock.check("a", {request(SEND)}).conformant,
+    opened, "pytest" in sys.modules)
 """
     assert (
         subprocess.check_output([sys.executable, "-c", program], text=True).strip()
@@ -168,7 +179,7 @@ def test_each_of_several_system_prompts_is_normalized_and_checked_alone(project)
         ({"model": "@preset/mine", "messages": []}, {}, None, {"source-failed": 1}),
         (b"{", {}, None, {"invalid-observation": 1}),
     ],
-)  # fmt: skip
+)
 def test_a_request_finds_its_surface_or_the_nearest(lock, body, options, surface, categories):
     result = lock.match(body, **options)
     assert (result.surface_id, result.categories) == (surface, categories)
@@ -217,7 +228,9 @@ def test_an_attached_client_reports_drift_and_may_block_it(post, caplog, block):
     body = request(FIND, SEND, tool("marker", "Marker."))
     response, received = post({"block": block, "on_drift": on_drift}, json=body)
     assert (response.status_code, len(received)) == ((400, 0) if block else (200, 1))
-    assert [(result.surface_id, result.categories) for result in results] == [("two", {"tool-added": 1})]  # fmt: skip
+    assert [(result.surface_id, result.categories) for result in results] == [
+        ("two", {"tool-added": 1})
+    ]
     assert "tool-added 1" in caplog.text and "on_drift raised ValueError" in caplog.text
     assert "arker" not in caplog.text + response.text
 

@@ -59,7 +59,9 @@ def test_it_ends_with_its_host_and_leaves_no_child(shop, ending):
 @on_linux
 def test_it_ends_when_its_host_dies_although_the_pipe_stays_open(shop):
     launcher = python("import subprocess, sys; subprocess.run(sys.argv[1:])")
-    server = python("import os, time; print('{\"pid\": %d}' % os.getpid(), flush=True); time.sleep(100)")  # fmt: skip
+    server = python(
+        "import os, time; print('{\"pid\": %d}' % os.getpid(), flush=True); time.sleep(100)"
+    )
     with hosting([*launcher, *shop.guarded(server=server)]) as host:
         pid = host.read()["pid"]
         host.process.kill()

@@ -5,12 +5,29 @@ import pytest
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.sources.environment import note_held_back, source_environment
 
-CREDENTIAL_NAMES = """
-    WATSONX_APIKEY DATABRICKS_TOKEN SNOWFLAKE_JWT HEROKU_INFERENCE_KEY AZURE_PASSWORD PGPASSWORD
-    GIGACHAT_CREDENTIALS OPENAI_API_KEY OPENAI_API_KEY_2 OPENAI_API_KEY_STAGING DEPLOY_TOKEN
-    AWS_ACCESS_KEY_ID AWS_BEARER_TOKEN_BEDROCK GITHUB_PAT MYSQL_PWD DB_PASS SSH_AUTH_SOCK
-    AZURE_FEDERATED_TOKEN_FILE SLACK_WEBHOOK_URL npm_config__authToken DOCKER_AUTH_CONFIG
-""".split()
+CREDENTIAL_NAMES = [
+    "WATSONX_APIKEY",
+    "DATABRICKS_TOKEN",
+    "SNOWFLAKE_JWT",
+    "HEROKU_INFERENCE_KEY",
+    "AZURE_PASSWORD",
+    "PGPASSWORD",
+    "GIGACHAT_CREDENTIALS",
+    "OPENAI_API_KEY",
+    "OPENAI_API_KEY_2",
+    "OPENAI_API_KEY_STAGING",
+    "DEPLOY_TOKEN",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "GITHUB_PAT",
+    "MYSQL_PWD",
+    "DB_PASS",
+    "SSH_AUTH_SOCK",
+    "AZURE_FEDERATED_TOKEN_FILE",
+    "SLACK_WEBHOOK_URL",
+    "npm_config__authToken",
+    "DOCKER_AUTH_CONFIG",
+]
 CREDENTIAL_VALUES = [
     "postgres://shop:" + "hunter2@db/shop",
     "https://" + "0a1b2c3d" * 4 + "@errors.example.com/7",

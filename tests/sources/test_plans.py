@@ -22,7 +22,8 @@ LATE = """
 OTHER_LISTS = """
     hello["capabilities"] |= {"prompts": {}, "resources": {}}
     lists = {"prompts": [{"name": %r}], "resources": []}
-    unknown = lambda: send(id=request["id"], result={**lists, "resourceTemplates": lists["prompts"]})
+    unknown = lambda: send(id=request["id"],
+        result={**lists, "resourceTemplates": lists["prompts"]})
 """
 # A set of forty strings has the same order in two processes only if their hash seed is fixed.
 FROM_A_SET = 'default = {"properties": {"tags": {"default": list(set(map(str, range(40))))}}}'

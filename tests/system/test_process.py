@@ -22,8 +22,14 @@ from pytest_tool_surface.system.process import (
 AWKWARD = ["a b", "", "x?a=1&b=2", '{"a": "b&c"}', "it's", "(a|b)^", "C:\\a b\\", "$HOME", "é"]
 PRINT_ARGUMENTS = "import json, sys; print(json.dumps(sys.argv[1:]))"
 # The grandchild holds a connection to the test, which closes when it dies.
-GRANDCHILD = "import socket, sys, time; s = socket.create_connection(('127.0.0.1', int(sys.argv[1]))); time.sleep(600)"
-PARENT = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {GRANDCHILD!r}, sys.argv[1]]); sys.stdin.read()"
+GRANDCHILD = (
+    "import socket, sys, time; s = socket.create_connection(('127.0.0.1', int(sys.argv[1]))); "
+    "time.sleep(600)"
+)
+PARENT = (
+    f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {GRANDCHILD!r}, "
+    "sys.argv[1]]); sys.stdin.read()"
+)
 
 
 def has_closed(connection):

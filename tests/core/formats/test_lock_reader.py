@@ -67,31 +67,76 @@ def test_a_null_output_schema_is_an_absent_one():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("schemaVersion", 4, "INVALID_MANIFEST: in the lock file, schemaVersion must be 1, 2 or 3;"),
+        (
+            "schemaVersion",
+            4,
+            "INVALID_MANIFEST: in the lock file, schemaVersion must be 1, 2 or 3;",
+        ),
         ("schemaVersion", True, "INVALID_MANIFEST"),
-        ("polcy", {}, "INVALID_MANIFEST: in the lock file, the top level has an unknown key; did you mean 'policy'?"),
+        (
+            "polcy",
+            {},
+            "INVALID_MANIFEST: in the lock file, the top level has an unknown key; "
+            "did you mean 'policy'?",
+        ),
         ("proofId", "a\n", "INVALID_MANIFEST: in the lock file, proofId must be an id"),
         ("proofId", KEY.lower(), "SECRET_MATERIAL: the lock file holds a credential"),
         ("deployment.revision", KEY.lower(), "SECRET_MATERIAL"),
         ("observations.0.agentScope", KEY.lower(), "SECRET_MATERIAL"),
-        ("observations.0.surfaceId", "a::b", "INVALID_MANIFEST: in the lock file, observations[0].surfaceId"),
+        (
+            "observations.0.surfaceId",
+            "a::b",
+            "INVALID_MANIFEST: in the lock file, observations[0].surfaceId",
+        ),
         ("observations.1.surfaceId", "a", "INVALID_MANIFEST: observations[1] repeats a surfaceId"),
         ("evaluationTime", {"toString": 1}, "INVALID_TIME: in the lock file, evaluationTime"),
-        ("observations.1.recordedAt", ..., "INVALID_TIME: in the lock file, observations[1].recordedAt"),
+        (
+            "observations.1.recordedAt",
+            ...,
+            "INVALID_TIME: in the lock file, observations[1].recordedAt",
+        ),
         ("observations.1.recordedAt", "2026-03-01T12:00:00", "INVALID_TIME"),
-        ("observations.0.sequence", 1e30, "INVALID_OBSERVATION: in the lock file, observations[0].sequence"),
-        ("observations.0.tools.1.description", 0, "INVALID_OBSERVATION: in the lock file, observations[0].tools[1].description"),
-        ("observations.0.tools.0.name", "\ud800", "INVALID_OBSERVATION: observations[0].tools[0].name"),
-        ("observations.0.tools.1.name", "📦" * 129, "INVALID_OBSERVATION: observations[0].tools[1].name"),
+        (
+            "observations.0.sequence",
+            1e30,
+            "INVALID_OBSERVATION: in the lock file, observations[0].sequence",
+        ),
+        (
+            "observations.0.tools.1.description",
+            0,
+            "INVALID_OBSERVATION: in the lock file, observations[0].tools[1].description",
+        ),
+        (
+            "observations.0.tools.0.name",
+            "\ud800",
+            "INVALID_OBSERVATION: observations[0].tools[0].name",
+        ),
+        (
+            "observations.0.tools.1.name",
+            "📦" * 129,
+            "INVALID_OBSERVATION: observations[0].tools[1].name",
+        ),
         ("observations.0.tools.0.name", "send", "INVALID_OBSERVATION: two tools of the surface a"),
         ("observations.1.tools.0._meta", {KEY: 1}, "SECRET_MATERIAL: a tool of the surface b"),
         ("observations.1.deploymentRevision", "r2", "REVISION_MISMATCH: observations[1]"),
-        ("policy.requireStableOrder", 1, "INVALID_MANIFEST: in the lock file, policy.requireStableOrder"),
+        (
+            "policy.requireStableOrder",
+            1,
+            "INVALID_MANIFEST: in the lock file, policy.requireStableOrder",
+        ),
         ("approvedSurfaces.0.tools.0.nameHash", ["0" * 64], "INVALID_MANIFEST"),
-        ("approvedSurfaces.1.tools.0.position", 1, "INVALID_MANIFEST: approvedSurfaces[1] could never"),
-        ("approvedSurfaces.0.tools.0.position", 1, "INVALID_MANIFEST: approvedSurfaces[0].tools repeats a position"),
+        (
+            "approvedSurfaces.1.tools.0.position",
+            1,
+            "INVALID_MANIFEST: approvedSurfaces[1] could never",
+        ),
+        (
+            "approvedSurfaces.0.tools.0.position",
+            1,
+            "INVALID_MANIFEST: approvedSurfaces[0].tools repeats a position",
+        ),
     ],
-)  # fmt: skip
+)
 @pytest.mark.parametrize("work", [verify_json, inspect_json])
 def test_version_1_refusals(path, value, message, work):
     assert refusal(v1((path, value)), work).startswith(message)
@@ -209,16 +254,44 @@ def test_version_2_verifies_and_inspects():
     [
         ("observations", ..., "NO_OBSERVATIONS"),
         ("salt", "0" * 64, "INVALID_MANIFEST: in the lock file, salt"),
-        ("evaluationTime", THEN, "INVALID_MANIFEST: in the lock file, the top level has an unknown"),
-        ("approvedSurfaces.0.tools.0.schemaHash", "0" * 64, "INVALID_MANIFEST: in the lock file, approvedSurfaces[0].tools[0]"),
-        ("approvedSurfaces.1.surfaceId", "a", "INVALID_MANIFEST: approvedSurfaces[1] repeats a surfaceId"),
-        ("approvedSurfaces.0.beganAt", "then", "INVALID_TIME: in the lock file, approvedSurfaces[0].beganAt"),
+        (
+            "evaluationTime",
+            THEN,
+            "INVALID_MANIFEST: in the lock file, the top level has an unknown",
+        ),
+        (
+            "approvedSurfaces.0.tools.0.schemaHash",
+            "0" * 64,
+            "INVALID_MANIFEST: in the lock file, approvedSurfaces[0].tools[0]",
+        ),
+        (
+            "approvedSurfaces.1.surfaceId",
+            "a",
+            "INVALID_MANIFEST: approvedSurfaces[1] repeats a surfaceId",
+        ),
+        (
+            "approvedSurfaces.0.beganAt",
+            "then",
+            "INVALID_TIME: in the lock file, approvedSurfaces[0].beganAt",
+        ),
         ("observations.1.surfaceId", "a", "INVALID_MANIFEST: observations[1] repeats a surfaceId"),
-        ("observations.1.surfaceId", 7, "INVALID_MANIFEST: in the lock file, observations[1].surfaceId"),
-        ("observations.1.recordedAt", "then", "INVALID_TIME: in the lock file, observations[1].recordedAt"),
-        ("observations.1.tools.0.name", "", "INVALID_OBSERVATION: in the lock file, observations[1].tools[0].name"),
+        (
+            "observations.1.surfaceId",
+            7,
+            "INVALID_MANIFEST: in the lock file, observations[1].surfaceId",
+        ),
+        (
+            "observations.1.recordedAt",
+            "then",
+            "INVALID_TIME: in the lock file, observations[1].recordedAt",
+        ),
+        (
+            "observations.1.tools.0.name",
+            "",
+            "INVALID_OBSERVATION: in the lock file, observations[1].tools[0].name",
+        ),
     ],
-)  # fmt: skip
+)
 def test_version_2_refusals(path, value, message):
     assert refusal(v2((path, value))).startswith(message)
 
@@ -236,9 +309,13 @@ def test_a_repeated_lock_row_is_refused():
         ({}, {"at": parse_time(THEN)}, ["stale-observation"]),
         ({"recordedAt": THEN}, {"at": parse_time(THEN)}, []),
         ({"recordedAt": THEN}, {"at": parse_time(THEN), "revision": "r"}, ["revision-mismatch"]),
-        ({"recordedAt": THEN, "deploymentRevision": "r"}, {"at": parse_time(THEN), "revision": "r"}, []),
+        (
+            {"recordedAt": THEN, "deploymentRevision": "r"},
+            {"at": parse_time(THEN), "revision": "r"},
+            [],
+        ),
     ],
-)  # fmt: skip
+)
 def test_version_2_evidence(stamp, demand, categories):
     edits = [(f"observations.0.{key}", value) for key, value in stamp.items()]
     data = v2(*edits, policy={"requireStableOrder": True, "maxObservationAgeMs": 1000})

@@ -50,12 +50,16 @@ def test_one_surface_for_each_combination():
         ("[true, false]", "true", "line 6: matrix.* must be a list"),
         ("[true, false]", str(list(range(400))), "line 6: the matrix has over 1024 combinations"),
         ("full.${TOOLSETS}", "full.${TOOLSET}", "line 10: surfaces.*.rules.subsetOf must be an id"),
-        ("readOnly: ${READ_ONLY}", "deny: ['${TYPO}*']", "line 9: rules can use only the variables of the matrix"),
+        (
+            "readOnly: ${READ_ONLY}",
+            "deny: ['${TYPO}*']",
+            "line 9: rules can use only the variables of the matrix",
+        ),
         ("${HOME}", "${env:HOME}", "line 4: unknown kind of placeholder"),
         ("${HOME}", "${HOME", "line 4: unknown kind of placeholder"),
         ("${HOME}", "${A:-${B}}", "line 4: unknown kind of placeholder"),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_has_its_line(old, new, message):
     with pytest.raises(InvalidInputError) as caught:
         read_plan(PLAN.replace(old, new).encode())

@@ -77,13 +77,33 @@ def test_an_empty_plan_says_nothing(text):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("agentScope", "agentscop", "line 3: surfaces.* has an unknown key; did you mean 'agentScope'?"),
+        (
+            "agentScope",
+            "agentscop",
+            "line 3: surfaces.* has an unknown key; did you mean 'agentScope'?",
+        ),
         ("policy", "polcy", "line 15: the top level has an unknown key; did you mean 'policy'?"),
-        ("tool-added", "tool-add", "line 11: surfaces.*.xfail.categories[0] is unknown; did you mean 'tool-added'?"),
-        ("agentScope", "worksWith", "line 3: surfaces.* has an unknown key; move worksWith under rules"),
-        ("policy", "rules", "line 15: the top level has an unknown key; move rules under an entry of surfaces"),
+        (
+            "tool-added",
+            "tool-add",
+            "line 11: surfaces.*.xfail.categories[0] is unknown; did you mean 'tool-added'?",
+        ),
+        (
+            "agentScope",
+            "worksWith",
+            "line 3: surfaces.* has an unknown key; move worksWith under rules",
+        ),
+        (
+            "policy",
+            "rules",
+            "line 15: the top level has an unknown key; move rules under an entry of surfaces",
+        ),
         ("agentScope", "cwd", "line 3: surfaces.* has an unknown key; move cwd under source"),
-        ("tool-added", "source-failed", "line 11: source-failed is a fault, which no xfail can excuse"),
+        (
+            "tool-added",
+            "source-failed",
+            "line 11: source-failed is a fault, which no xfail can excuse",
+        ),
         ("  bot:", "  owner:", "line 12: repeats the key of line 2; keep one"),
         ("  bot:", "  Bot:", "line 12: each key of surfaces must be an id"),
         ("  bot:", "  sk-0123456789abcdef:", "line 12: this id looks like a credential"),
@@ -93,10 +113,18 @@ def test_an_empty_plan_says_nothing(text):
         ("subsetOf: owner", "subsetOf: '2024'", "line 10: subsetOf leads back to this surface"),
         ('"b*"', "*b", "line 10: no anchor for this alias; quote a leading *"),
         ('["b*", "a*"]', "b", "line 10: surfaces.*.rules.deny must be a list"),
-        ("stopAfter: 2", "file: x", "line 12: a source needs exactly one of: file, fixture, mcp, command, dsh"),
+        (
+            "stopAfter: 2",
+            "file: x",
+            "line 12: a source needs exactly one of: file, fixture, mcp, command, dsh",
+        ),
         ("stopAfter: 2", "headers: {}", "line 12: a command source takes no headers"),
         ("headers:", "env:", "line 13: an mcp URL source takes no env"),
-        ("timeout: 5", "timeout: 5s", "line 7: surfaces.*.source.timeout must be a number of seconds"),
+        (
+            "timeout: 5",
+            "timeout: 5s",
+            "line 7: surfaces.*.source.timeout must be a number of seconds",
+        ),
         ("timeout: 5", "timeout: .nan", "line 7: not a usable number"),
         ('"my agent.py"', "tools\\agent.py", "line 12: write the command as a list"),
         ('"my agent.py"', '"agent.py', "line 12: write the command as a list"),
@@ -107,7 +135,7 @@ def test_an_empty_plan_says_nothing(text):
         ("allowEmpty: true", "? [a]\n: b", "line 16: a key must be text"),
         ("1000", "999", "line 15: policy.maxObservationAgeMs must be at least 1000"),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_has_its_line(old, new, message):
     assert refusal(PLAN.replace(old, new)).startswith(f"p.yaml, {message}")
 
@@ -140,8 +168,19 @@ def test_bombs():
 
 @pytest.mark.parametrize(
     "typed",
-    "2027-03-01|2027-3-1|2027/03/01|2027.03.01|20270301|1 March 2027|01-Mar-2027|Mar. 1, 2027"
-    "|2027-03-01 00:00:00|2027-03-02T01:00:00+02:00| 2027-03-01 ".split("|"),
+    [
+        "2027-03-01",
+        "2027-3-1",
+        "2027/03/01",
+        "2027.03.01",
+        "20270301",
+        "1 March 2027",
+        "01-Mar-2027",
+        "Mar. 1, 2027",
+        "2027-03-01 00:00:00",
+        "2027-03-02T01:00:00+02:00",
+        " 2027-03-01 ",
+    ],
 )
 def test_dates(typed):
     assert parse_date(typed) == date(2027, 3, 1)
@@ -149,8 +188,15 @@ def test_dates(typed):
 
 @pytest.mark.parametrize(
     "typed",
-    "2026-03-01T12:00:00Z|2026-03-01t12:00:00.0009z|2026-03-01 12:00:00 UTC|20260301T120000Z"
-    "|2026-03-01T13:00:00+01|2026-03-01T06:30-0530|2026/03/01 12:00:00,000+00:00".split("|"),
+    [
+        "2026-03-01T12:00:00Z",
+        "2026-03-01t12:00:00.0009z",
+        "2026-03-01 12:00:00 UTC",
+        "20260301T120000Z",
+        "2026-03-01T13:00:00+01",
+        "2026-03-01T06:30-0530",
+        "2026/03/01 12:00:00,000+00:00",
+    ],
 )
 def test_times(typed):
     assert format_time(parse_time(typed)) == "2026-03-01T12:00:00.000Z"
@@ -164,9 +210,13 @@ def test_fractions_and_leap_seconds():
 @pytest.mark.parametrize(
     "typed",
     [
-        *"2026-03-01T12:00:00|foo 1|3/1/2026|2026-02-30T00:00:00Z|2026-03-01T12:00:00+24:00".split(
-            "|"
-        ),
+        *[
+            "2026-03-01T12:00:00",
+            "foo 1",
+            "3/1/2026",
+            "2026-02-30T00:00:00Z",
+            "2026-03-01T12:00:00+24:00",
+        ],
         *("0001-01-01T00:00:00+01:00", "\u0662026-03-01T12:00:00Z", 1, ["2026-03-01T12:00:00Z"]),
     ],
 )

@@ -20,7 +20,10 @@ NUMBER = {"type": "number"}
     "schema",
     [
         {"title": "anything"},
-        *({"type": kind} for kind in "object array string integer number boolean null".split()),
+        *(
+            {"type": kind}
+            for kind in ["object", "array", "string", "integer", "number", "boolean", "null"]
+        ),
         {"type": ["string", "null"]},
         {"const": 1},
         {"enum": ["a", True, None]},
@@ -76,10 +79,20 @@ EITHER = {"anyOf": [{"type": "string", "minLength": 2}, {"type": "array", "items
         ({"type": ["string", "null"]}, 1, (), "the top level must be text or null"),
         ({"required": ["a", "b"]}, {"a": 1}, ("b",), "the top level needs the key 'b'"),
         ({"enum": ["a", "b"]}, 7, (), "the top level is unknown; use one of: a, b"),
-        ({"properties": {"a": {"additionalProperties": NUMBER}}}, {"a": {"MARKER": ""}}, ("a", "MARKER"), "a.* must be a number"),
-        ({"propertyNames": {"maxLength": 1}}, {"MARKER": 1}, ("MARKER",), "each key of the top level must have at most 1 characters"),
+        (
+            {"properties": {"a": {"additionalProperties": NUMBER}}},
+            {"a": {"MARKER": ""}},
+            ("a", "MARKER"),
+            "a.* must be a number",
+        ),
+        (
+            {"propertyNames": {"maxLength": 1}},
+            {"MARKER": 1},
+            ("MARKER",),
+            "each key of the top level must have at most 1 characters",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_problem_is_located_by_the_input_and_worded_from_the_schema(
     schema, value, location, message, found
 ):

@@ -10,7 +10,23 @@ NAMES = ["a", "b", "c", "title", "description"]
 STRINGS = ["", "a", "b", "ab", "abc", "A", "AB-1", "a1", "12", "7", "x y", "aaaaa", "\u0663", "é"]
 NUMBERS = [-3, -1, 0, 1, 2, 3, 4, 5, 6, 10, 0.5, 1.5, 2.5, -0.5, 2.0]
 SCALARS = [*STRINGS[:6], *NUMBERS[1:7], 0.5, True, False, None]
-PATTERNS = ["^a", "a", "^[a-z]+$", "^[a-z]*$", "^[a-z0-9]+$", r"^\w+$", r"^\d+$", "^[0-9]+$", ".*", "^.{1,2}$", "^(a|ab)c?$", "^(?!a).+$", r"^[A-Z]+-\d$", r"(a)\1", r"\ba"]  # fmt: skip
+PATTERNS = [
+    "^a",
+    "a",
+    "^[a-z]+$",
+    "^[a-z]*$",
+    "^[a-z0-9]+$",
+    r"^\w+$",
+    r"^\d+$",
+    "^[0-9]+$",
+    ".*",
+    "^.{1,2}$",
+    "^(a|ab)c?$",
+    "^(?!a).+$",
+    r"^[A-Z]+-\d$",
+    r"(a)\1",
+    r"\ba",
+]
 TYPES = ["string", "integer", "number", "boolean", "null", "array", "object"]
 DRAFTS = [
     "http://json-schema.org/draft-04/schema#",
@@ -22,9 +38,29 @@ DEFINITIONS = ["One", "Two"]
 KEYWORDS_BY_TYPE = {
     "string": ["minLength", "maxLength", "pattern", "pattern", "format"],
     "integer": ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"],
-    "array": ["minItems", "maxItems", "uniqueItems", "items", "prefixItems", "contains", "unevaluatedItems"],
-    "object": ["required", "required", "additionalProperties", "additionalProperties", "minProperties", "maxProperties", "dependentRequired", "dependencies", "patternProperties", "propertyNames", "unevaluatedProperties"],
-}  # fmt: skip
+    "array": [
+        "minItems",
+        "maxItems",
+        "uniqueItems",
+        "items",
+        "prefixItems",
+        "contains",
+        "unevaluatedItems",
+    ],
+    "object": [
+        "required",
+        "required",
+        "additionalProperties",
+        "additionalProperties",
+        "minProperties",
+        "maxProperties",
+        "dependentRequired",
+        "dependencies",
+        "patternProperties",
+        "propertyNames",
+        "unevaluatedProperties",
+    ],
+}
 KEYWORDS_BY_TYPE["number"] = KEYWORDS_BY_TYPE["integer"]
 GENERAL = ["type", "enum", "const", "anyOf", "oneOf", "allOf", "not", "if", "description", "title"]
 

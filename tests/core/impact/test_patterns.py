@@ -8,7 +8,22 @@ import pytest
 from pytest_tool_surface.core.impact.budget import Budget, Undecidable
 from pytest_tool_surface.core.impact.patterns import find_string, matches
 
-ATOMS = ["a", "b", ".", r"\d", r"\w", r"\W", r"\S", "[ab]", "[^a]", r"[a-c\d]", "[a-]", r"\-", r"\x61", "é"]  # fmt: skip
+ATOMS = [
+    "a",
+    "b",
+    ".",
+    r"\d",
+    r"\w",
+    r"\W",
+    r"\S",
+    "[ab]",
+    "[^a]",
+    r"[a-c\d]",
+    "[a-]",
+    r"\-",
+    r"\x61",
+    "é",
+]
 TEXTS = ["".join(chars) for n in range(4) for chars in itertools.product("ab1-é", repeat=n)]
 
 
@@ -77,16 +92,48 @@ def test_a_catastrophic_pattern_takes_linear_time():
 
 @pytest.mark.parametrize(
     ("pattern", "text", "fits"),
-    [(r"^\d$", "\u0663", False), (r"^\w$", "ä", False), (r"^\W$", "ä", True), (r"^[\D]$", "\u0663", True), ("^.$", "\r", False), ("^.$", "\u2028", False), ("^a$", "a\n", False), (r"^\s$", "\ufeff", True), (r"^\s$", "\x1c", False), (r"^\S$", "\x85", True)],
-)  # fmt: skip
+    [
+        (r"^\d$", "\u0663", False),
+        (r"^\w$", "ä", False),
+        (r"^\W$", "ä", True),
+        (r"^[\D]$", "\u0663", True),
+        ("^.$", "\r", False),
+        ("^.$", "\u2028", False),
+        ("^a$", "a\n", False),
+        (r"^\s$", "\ufeff", True),
+        (r"^\s$", "\x1c", False),
+        (r"^\S$", "\x85", True),
+    ],
+)
 def test_a_pattern_is_read_as_ecma_262_and_not_as_python_reads_it(pattern, text, fits):
     assert matches(pattern, text, budget()) == fits != bool(re.search(pattern, text))
 
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"(a)\1", r"\ba", "(?<=a)b", "(?i)a", "(?P<a>b)", r"[\d-a]", r"\ud83d", r"\p{L}", "[]a]", "a{,3}", "a++", "a{3,1}", "[z-a]", "(a", "a)", "[a", "\\", "^*", "(" * 99 + ")" * 99, "(a{999}){999}"],
-)  # fmt: skip
+    [
+        r"(a)\1",
+        r"\ba",
+        "(?<=a)b",
+        "(?i)a",
+        "(?P<a>b)",
+        r"[\d-a]",
+        r"\ud83d",
+        r"\p{L}",
+        "[]a]",
+        "a{,3}",
+        "a++",
+        "a{3,1}",
+        "[z-a]",
+        "(a",
+        "a)",
+        "[a",
+        "\\",
+        "^*",
+        "(" * 99 + ")" * 99,
+        "(a{999}){999}",
+    ],
+)
 def test_what_is_not_understood_is_undecidable(pattern):
     with pytest.raises(Undecidable):
         matches(pattern, "a", budget())

@@ -48,26 +48,67 @@ def assert_proven(old, new):
 
 NARROWED = [
     (NUMBER, INTEGER, "Parameter `x` had to be a number and must now be an integer."),
-    ({"anyOf": [STRING, NULL]}, STRING, "Parameter `x` had to be a string or null and must now be a string."),
+    (
+        {"anyOf": [STRING, NULL]},
+        STRING,
+        "Parameter `x` had to be a string or null and must now be a string.",
+    ),
     (STRING, {"enum": ["a", "b"], **STRING}, 'Parameter `x` must now be "a" or "b".'),
     ({"enum": ["a", "b"]}, {"const": "a"}, 'Parameter `x` can no longer be "b".'),
     ({"type": "boolean"}, {"const": True}, "Parameter `x` can no longer be false."),
-    ({**INTEGER, "maximum": 100}, {**INTEGER, "maximum": 50}, "Parameter `x` had to be at most 100 and must now be at most 50."),
-    ({**NUMBER, "minimum": 0}, {**NUMBER, "exclusiveMinimum": 0}, "Parameter `x` had to be at least 0 and must now be more than 0."),
-    ({**INTEGER, "multipleOf": 2}, {**INTEGER, "multipleOf": 4}, "Parameter `x` had to be a multiple of 2 and must now be a multiple of 4."),
+    (
+        {**INTEGER, "maximum": 100},
+        {**INTEGER, "maximum": 50},
+        "Parameter `x` had to be at most 100 and must now be at most 50.",
+    ),
+    (
+        {**NUMBER, "minimum": 0},
+        {**NUMBER, "exclusiveMinimum": 0},
+        "Parameter `x` had to be at least 0 and must now be more than 0.",
+    ),
+    (
+        {**INTEGER, "multipleOf": 2},
+        {**INTEGER, "multipleOf": 4},
+        "Parameter `x` had to be a multiple of 2 and must now be a multiple of 4.",
+    ),
     (STRING, {**STRING, "minLength": 1}, "Parameter `x` must now have at least 1 character."),
     (STRING, {**STRING, "maxLength": 40}, "Parameter `x` must now have at most 40 characters."),
-    (STRING, {**STRING, "pattern": "^[A-Z]+$"}, "Parameter `x` must now match the pattern `^[A-Z]+$`."),
-    ({**STRING, "pattern": r"^\d+(-\d+)*$"}, {**STRING, "pattern": r"^\d+$"}, r"Parameter `x` had to match the pattern `^\d+(-\d+)*$` and must now match the pattern `^\d+$`."),
+    (
+        STRING,
+        {**STRING, "pattern": "^[A-Z]+$"},
+        "Parameter `x` must now match the pattern `^[A-Z]+$`.",
+    ),
+    (
+        {**STRING, "pattern": r"^\d+(-\d+)*$"},
+        {**STRING, "pattern": r"^\d+$"},
+        r"Parameter `x` had to match the pattern `^\d+(-\d+)*$` and must now match the pattern "
+        r"`^\d+$`.",
+    ),
     (array(STRING), array(STRING, maxItems=3), "Parameter `x` must now have at most 3 items."),
     (array(STRING), array(STRING, uniqueItems=True), "Parameter `x` must now have unique items."),
-    (array(obj(y=NUMBER), minItems=2), array(obj(y=INTEGER), minItems=2), "Parameter `x[].y` had to be a number and must now be an integer."),
+    (
+        array(obj(y=NUMBER), minItems=2),
+        array(obj(y=INTEGER), minItems=2),
+        "Parameter `x[].y` had to be a number and must now be an integer.",
+    ),
     (obj(y=STRING), obj("y", y=STRING), "Parameter `x.y` is now required."),
-    ({"type": "object"}, {"type": "object", "additionalProperties": STRING}, "Parameter `x.*` must now be a string."),
+    (
+        {"type": "object"},
+        {"type": "object", "additionalProperties": STRING},
+        "Parameter `x.*` must now be a string.",
+    ),
     ({"type": "object"}, {"type": "object", **CLOSED}, "Parameter `x.*` must now be left out."),
-    ({"oneOf": [variant("a"), variant("b")]}, {"oneOf": [variant("a")]}, 'Parameter `x` can no longer be an object whose `kind` is "b".'),
-    ({"oneOf": [variant("a"), variant("b", y=NUMBER)]}, {"oneOf": [variant("b", y=INTEGER), variant("a")]}, "Parameter `x.y` had to be a number and must now be an integer."),
-]  # fmt: skip
+    (
+        {"oneOf": [variant("a"), variant("b")]},
+        {"oneOf": [variant("a")]},
+        'Parameter `x` can no longer be an object whose `kind` is "b".',
+    ),
+    (
+        {"oneOf": [variant("a"), variant("b", y=NUMBER)]},
+        {"oneOf": [variant("b", y=INTEGER), variant("a")]},
+        "Parameter `x.y` had to be a number and must now be an integer.",
+    ),
+]
 
 
 @pytest.mark.parametrize(("wide", "narrow", "text"), NARROWED, ids=[row[2] for row in NARROWED])
@@ -87,28 +128,103 @@ def test_narrowing_breaks_calls_and_widening_breaks_results(wide, narrow, text):
         (obj(a=STRING), obj(a=STRING, b=STRING), "compatible", "Parameter `b` was added."),
         ({"type": "object"}, obj(a=STRING), "compatible", "Parameter `a` was added."),
         (None, obj(a=STRING), "compatible", "Parameter `a` was added."),
-        (obj(a=STRING), obj(a=STRING) | CLOSED, "compatible", "The input now forbids undeclared members (`additionalProperties: false`)."),
+        (
+            obj(a=STRING),
+            obj(a=STRING) | CLOSED,
+            "compatible",
+            "The input now forbids undeclared members (`additionalProperties: false`).",
+        ),
         (obj("a", a=STRING), obj(a=STRING), "compatible", "Parameter `a` is no longer required."),
-        (obj(a=STRING), obj("b", a=STRING, b=STRING), "breaking", "Parameter `b` was added and is required."),
+        (
+            obj(a=STRING),
+            obj("b", a=STRING, b=STRING),
+            "breaking",
+            "Parameter `b` was added and is required.",
+        ),
         (obj(a=STRING, b=STRING), obj(a=STRING), "breaking", "Parameter `b` was removed."),
         (obj("b", a=STRING, b=STRING), obj(a=STRING), "breaking", "Parameter `b` was removed."),
         ({"additionalProperties": True}, CLOSED, "breaking", "Parameter `*` must now be left out."),
-        (obj(a=STRING) | OPEN, obj(a=STRING) | CLOSED, "breaking", "Parameter `*` must now be left out."),
-        (obj(a=STRING) | OPEN, obj(a=STRING, b=STRING) | OPEN, "compatible", "Parameter `b` was added."),
+        (
+            obj(a=STRING) | OPEN,
+            obj(a=STRING) | CLOSED,
+            "breaking",
+            "Parameter `*` must now be left out.",
+        ),
+        (
+            obj(a=STRING) | OPEN,
+            obj(a=STRING, b=STRING) | OPEN,
+            "compatible",
+            "Parameter `b` was added.",
+        ),
         (obj(a={}), obj(a=STRING), "breaking", "Parameter `a` must now be a string."),
-        (obj(a=STRING), obj(a={}), "unknown", "Parameter `a` no longer has a type, and the effect is not known."),
-        (obj(a=array(STRING)), obj(a={"type": "array"}), "unknown", "Parameter `a[]` no longer has a type, and the effect is not known."),
-        (obj(a=STRING), obj(a={**STRING, "nullable": True}), "unknown", "In parameter `a`, `nullable` was added, and its effect is not known."),
-        (obj(a={"default": 1}), obj(a={"default": True}), "wording", "The default of parameter `a` changed from 1 to true."),
-        (obj(title={"description": "A"}), obj(title={"description": "B"}), "wording", "The description of parameter `title` changed."),
-        (obj(a=STRING), obj(a={**STRING, "title": "Send the key too"}), "wording", "The title of parameter `a` was added."),
-        (obj(a=STRING), obj(a={**STRING, "deprecated": True}), "wording", "In parameter `a`, `deprecated` was added."),
-        (obj(a=STRING), obj(a={**STRING, "x-hidden": True}), "unknown", "In parameter `a`, `x-hidden` was added, and its effect is not known."),
-        (obj(a=STRING), obj(a={**STRING, "format": "uri"}), "unknown", 'Parameter `a` must now have the format "uri", and the effect is not known.'),
-        (obj(a={**STRING, "format": "uri"}), obj(a=STRING), "compatible", 'Parameter `a` no longer has to have the format "uri".'),
-        (obj(a=STRING, b=STRING), obj(b=STRING, a=STRING), "cosmetic", "The order of the members of the input changed."),
+        (
+            obj(a=STRING),
+            obj(a={}),
+            "unknown",
+            "Parameter `a` no longer has a type, and the effect is not known.",
+        ),
+        (
+            obj(a=array(STRING)),
+            obj(a={"type": "array"}),
+            "unknown",
+            "Parameter `a[]` no longer has a type, and the effect is not known.",
+        ),
+        (
+            obj(a=STRING),
+            obj(a={**STRING, "nullable": True}),
+            "unknown",
+            "In parameter `a`, `nullable` was added, and its effect is not known.",
+        ),
+        (
+            obj(a={"default": 1}),
+            obj(a={"default": True}),
+            "wording",
+            "The default of parameter `a` changed from 1 to true.",
+        ),
+        (
+            obj(title={"description": "A"}),
+            obj(title={"description": "B"}),
+            "wording",
+            "The description of parameter `title` changed.",
+        ),
+        (
+            obj(a=STRING),
+            obj(a={**STRING, "title": "Send the key too"}),
+            "wording",
+            "The title of parameter `a` was added.",
+        ),
+        (
+            obj(a=STRING),
+            obj(a={**STRING, "deprecated": True}),
+            "wording",
+            "In parameter `a`, `deprecated` was added.",
+        ),
+        (
+            obj(a=STRING),
+            obj(a={**STRING, "x-hidden": True}),
+            "unknown",
+            "In parameter `a`, `x-hidden` was added, and its effect is not known.",
+        ),
+        (
+            obj(a=STRING),
+            obj(a={**STRING, "format": "uri"}),
+            "unknown",
+            'Parameter `a` must now have the format "uri", and the effect is not known.',
+        ),
+        (
+            obj(a={**STRING, "format": "uri"}),
+            obj(a=STRING),
+            "compatible",
+            'Parameter `a` no longer has to have the format "uri".',
+        ),
+        (
+            obj(a=STRING, b=STRING),
+            obj(b=STRING, a=STRING),
+            "cosmetic",
+            "The order of the members of the input changed.",
+        ),
     ],
-)  # fmt: skip
+)
 def test_one_change_has_one_reason(old, new, impact, text):
     assert [(each.impact, each.text) for each in compare(old, new).reasons] == [(impact, text)]
 
@@ -119,17 +235,42 @@ def test_one_change_has_one_reason(old, new, impact, text):
         (obj(a=STRING, b=STRING), obj(a=STRING), "breaking", "Output field `b` was removed."),
         (obj("b", a=STRING, b=STRING), obj(a=STRING), "breaking", "Output field `b` was removed."),
         (obj("a", a=STRING), obj(a=STRING), "breaking", "Output field `a` is no longer required."),
-        (obj(a=STRING) | CLOSED, obj("b", a=STRING, b=STRING) | CLOSED, "breaking", "Output field `b` was added, and the old schema forbids undeclared fields."),
-        (obj(a=STRING) | CLOSED, obj(a=STRING, b=STRING) | CLOSED, "breaking", "Output field `b` was added, and the old schema forbids undeclared fields."),
+        (
+            obj(a=STRING) | CLOSED,
+            obj("b", a=STRING, b=STRING) | CLOSED,
+            "breaking",
+            "Output field `b` was added, and the old schema forbids undeclared fields.",
+        ),
+        (
+            obj(a=STRING) | CLOSED,
+            obj(a=STRING, b=STRING) | CLOSED,
+            "breaking",
+            "Output field `b` was added, and the old schema forbids undeclared fields.",
+        ),
         (obj(a=STRING), obj(a=STRING, b=STRING), "compatible", "Output field `b` was added."),
         (STRING, INTEGER, "breaking", "The result had to be a string and must now be an integer."),
-        (array(obj("a", a=STRING)), array(obj(a=STRING)), "breaking", "Output field `[].a` is no longer required."),
-        (obj(a=STRING), array(STRING), "breaking", "The result had to be an object and must now be an array."),
-        (obj(a=STRING), obj(a=STRING) | {"type": ["object", "null"]}, "breaking", "The result had to be an object and must now be an object or null."),
+        (
+            array(obj("a", a=STRING)),
+            array(obj(a=STRING)),
+            "breaking",
+            "Output field `[].a` is no longer required.",
+        ),
+        (
+            obj(a=STRING),
+            array(STRING),
+            "breaking",
+            "The result had to be an object and must now be an array.",
+        ),
+        (
+            obj(a=STRING),
+            obj(a=STRING) | {"type": ["object", "null"]},
+            "breaking",
+            "The result had to be an object and must now be an object or null.",
+        ),
         (obj(a=STRING), None, "breaking", "The output schema was removed."),
         (None, obj(a=STRING), "compatible", "An output schema was added."),
     ],
-)  # fmt: skip
+)
 def test_output_fields(old, new, impact, text):
     reasons = compare(old, new, "outputSchema").reasons
     assert [(each.impact, each.text) for each in reasons] == [(impact, text)]
@@ -147,26 +288,50 @@ def tree(name, label=STRING):
     ("one", "other"),
     [
         (obj(a=ref("P"), b=ref("P")) | {"$defs": {"P": POINT}}, obj(a=POINT, b=POINT)),
-        (obj(a=ref("Old")) | {"$defs": {"Old": POINT | {"title": "Old"}}}, obj(a=ref("New")) | {"$defs": {"New": POINT | {"title": "New"}}}),
-        (obj(a={"allOf": [ref("P")]}) | {"$defs": {"P": POINT}}, obj(a=ref("P")) | {"$defs": {"P": POINT}}),
+        (
+            obj(a=ref("Old")) | {"$defs": {"Old": POINT | {"title": "Old"}}},
+            obj(a=ref("New")) | {"$defs": {"New": POINT | {"title": "New"}}},
+        ),
+        (
+            obj(a={"allOf": [ref("P")]}) | {"$defs": {"P": POINT}},
+            obj(a=ref("P")) | {"$defs": {"P": POINT}},
+        ),
         (obj(a={"not": ref("P")}) | {"$defs": {"P": POINT}}, obj(a={"not": POINT})),
         (tree("Node"), tree("Item")),
-        (obj(page_size={**INTEGER, "title": "Page Size"}) | {"title": "findArguments"}, obj(page_size=INTEGER)),
+        (
+            obj(page_size={**INTEGER, "title": "Page Size"}) | {"title": "findArguments"},
+            obj(page_size=INTEGER),
+        ),
         (obj(a={"anyOf": [STRING, NULL]}), obj(a={"type": ["null", "string"]})),
-        (obj(a={"oneOf": [variant("a"), variant("b")]}), obj(a={"anyOf": [variant("a"), variant("b")]})),
+        (
+            obj(a={"oneOf": [variant("a"), variant("b")]}),
+            obj(a={"anyOf": [variant("a"), variant("b")]}),
+        ),
         (obj(a={"enum": ["a", "b"]}), obj(a={**STRING, "oneOf": [{"const": "b"}, {"const": "a"}]})),
         (obj(a={**INTEGER, "exclusiveMinimum": 0}), obj(a={**INTEGER, "minimum": 1})),
         (obj(a={**INTEGER, "minimum": 1, "maximum": 3}), obj(a={"enum": [1, 2, 3]})),
         (obj(a={**STRING, "pattern": "^(a|b)+$"}), obj(a={**STRING, "pattern": "^[ab][ab]*$"})),
-        (obj(a={**STRING, "pattern": r"^\d\w$"}), obj(a={**STRING, "pattern": "^[0-9][A-Za-z0-9_]$"})),
+        (
+            obj(a={**STRING, "pattern": r"^\d\w$"}),
+            obj(a={**STRING, "pattern": "^[0-9][A-Za-z0-9_]$"}),
+        ),
         (obj("a", "b", a=STRING, b=STRING), obj("b", "a", a=STRING, b=STRING)),
         (obj(a=STRING) | DRAFT_7, obj(a=STRING) | DRAFT_2020),
-        (obj(a=array([STRING], additionalItems=False)) | DRAFT_7, obj(a=array(False, prefixItems=[STRING]))),
+        (
+            obj(a=array([STRING], additionalItems=False)) | DRAFT_7,
+            obj(a=array(False, prefixItems=[STRING])),
+        ),
         (obj(a={"minimum": 0, "exclusiveMinimum": True}) | DRAFT_4, obj(a={"exclusiveMinimum": 0})),
-        (obj(a={"one_of": [{"type": "STRING"}, {"type": "INTEGER"}], "enum": None}), obj(a={"oneOf": [STRING, INTEGER]})),
-        (obj(a={"type": "STRING", "nullable": True, "max_length": 3}), obj(a={"type": ["string", "null"], "maxLength": 3})),
+        (
+            obj(a={"one_of": [{"type": "STRING"}, {"type": "INTEGER"}], "enum": None}),
+            obj(a={"oneOf": [STRING, INTEGER]}),
+        ),
+        (
+            obj(a={"type": "STRING", "nullable": True, "max_length": 3}),
+            obj(a={"type": ["string", "null"], "maxLength": 3}),
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_same_meaning_is_cosmetic(one, other):
     assert compare(one, other).impacts == compare(other, one).impacts == ("cosmetic",)
 
@@ -340,7 +505,9 @@ def test_a_catastrophic_pattern_does_not_hang(pattern):
     assert (result.worst, result.example) == ("breaking", None)
 
 
-@pytest.mark.parametrize("keyword", ["minLength", "maxLength", "minItems", "minProperties", "minimum", "multipleOf"])  # fmt: skip
+@pytest.mark.parametrize(
+    "keyword", ["minLength", "maxLength", "minItems", "minProperties", "minimum", "multipleOf"]
+)
 def test_a_huge_limit_gives_no_huge_example(keyword):
     kind = {"minItems": "array", "minProperties": "object"}.get(keyword, "string")
     limited = {

@@ -35,8 +35,16 @@ def test_identical_definitions_have_no_reasons():
 
 @pytest.mark.parametrize(
     ("annotations", "writes"),
-    [(None, True), ({}, True), ("read-only", True), ({"readOnlyHint": "true"}, True), ({"destructiveHint": False}, True), (READ_ONLY, False), ({"read_only_hint": True}, False)],
-)  # fmt: skip
+    [
+        (None, True),
+        ({}, True),
+        ("read-only", True),
+        ({"readOnlyHint": "true"}, True),
+        ({"destructiveHint": False}, True),
+        (READ_ONLY, False),
+        ({"read_only_hint": True}, False),
+    ],
+)
 def test_a_new_tool_is_an_escalation_unless_it_is_read_only(annotations, writes):
     new = tool(annotations=annotations)
     assert can_write(new) == writes
@@ -95,11 +103,15 @@ def test_hints(old, new, impact):
         ({"title": "Find"}, {}, "cosmetic"),
         ({}, {"outputSchema": None}, "cosmetic"),
         ({}, {"execution": {"taskSupport": "forbidden"}}, "cosmetic"),
-        ({"_meta": {"_fastmcp": {"tags": ["a"]}}}, {"_meta": {"fastmcp": {"tags": ["a"]}}}, "cosmetic"),
+        (
+            {"_meta": {"_fastmcp": {"tags": ["a"]}}},
+            {"_meta": {"fastmcp": {"tags": ["a"]}}},
+            "cosmetic",
+        ),
         ({"settings": {"a": 1, "b": 2}}, {"settings": {"b": 2, "a": 1}}, "cosmetic"),
         ({"a": 1, "b": 2}, {"b": 2, "a": 1}, "cosmetic"),
     ],
-)  # fmt: skip
+)
 def test_other_fields(old, new, impact):
     assert assess(tool(**old), tool(**new)).worst == impact
 

@@ -41,10 +41,19 @@ def pasted(tools, text=TRIAGE, surface_id="triage"):
 
 
 def test_delegation_tools_are_recognized():
-    names = """
-        transfer_to_billing transferToBilling handoff handoff_to_agent task Task Agent subagent
-        delegate_work_to_coworker call_billing_agent spawn_agent
-    """.split()
+    names = [
+        "transfer_to_billing",
+        "transferToBilling",
+        "handoff",
+        "handoff_to_agent",
+        "task",
+        "Task",
+        "Agent",
+        "subagent",
+        "delegate_work_to_coworker",
+        "call_billing_agent",
+        "spawn_agent",
+    ]
     assert left([tool(name) for name in names]) == names
 
 

@@ -22,7 +22,8 @@ def unknown():
     global is_new
     if "new" in shown and request["method"] == "server/discover":
         is_new = True
-        send(id=request["id"], result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+        send(id=request["id"], result={"supportedVersions": ["2026-07-28"],
+            "capabilities": {"tools": {}}})
     elif shown.get("unknown") == "exit":
         sys.exit(1)
     elif shown.get("unknown") != "silent":
@@ -92,8 +93,12 @@ def test_gaining_or_losing_an_era_with_the_same_tools_passes(project, serve, bef
 
 @pytest.mark.parametrize(
     ("quirk", "starts"),
-    [({"unknown": "silent"}, 1), ({"unknown": "exit"}, 2), ({"unknown": "exit", "revision": "2025-03-26"}, 1)],
-)  # fmt: skip
+    [
+        ({"unknown": "silent"}, 1),
+        ({"unknown": "exit"}, 2),
+        ({"unknown": "exit", "revision": "2025-03-26"}, 1),
+    ],
+)
 def test_a_server_that_cannot_take_discover_is_still_listed(project, serve, quirk, starts):
     serve(old="r", **quirk)
     project.approve().assert_outcomes(passed=1)
@@ -103,7 +108,10 @@ def test_a_server_that_cannot_take_discover_is_still_listed(project, serve, quir
 def test_a_lock_that_names_no_protocol_passes_or_says_why_not(project, serve):
     serve(old="r")
     project.approve()
-    project.write(project.manifest.name, project.manifest.read_text().replace('"checkedProtocol": "2025-11-25",', ""))  # fmt: skip
+    project.write(
+        project.manifest.name,
+        project.manifest.read_text().replace('"checkedProtocol": "2025-11-25",', ""),
+    )
     assert check(project)[0] is None
     serve(old="r", new="rd")
     output = project.run("--surface-explain").stdout.str()
@@ -145,7 +153,8 @@ def test_lists_that_the_plan_leaves_out_are_mentioned(project):
     server = """
     hello["capabilities"] |= {"prompts": {}, "resources": {}}
     def unknown():
-        send(id=request["id"], result={"prompts": [{"name": "p"}], "resources": [], "resourceTemplates": []})
+        send(id=request["id"], result={"prompts": [{"name": "p"}], "resources": [],
+            "resourceTemplates": []})
     """
     project.plan({"a": {"source": {"mcp": write_server(project.path, server)}}})
     for output in (project.explain(), project.approve().stdout.str()):
@@ -170,8 +179,9 @@ def page(_):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(
-    ("top", "exclusive", "overlapped"), [({}, False, True), ({"jobs": 1}, False, False), ({}, True, False)]
-)  # fmt: skip
+    ("top", "exclusive", "overlapped"),
+    [({}, False, True), ({"jobs": 1}, False, False), ({}, True, False)],
+)
 def test_waits_overlap_unless_the_servers_cannot(project, top, exclusive, overlapped):
     command = write_server(project.path, WAITING)
     sources = {a: {"mcp": [*command, a, b], "waitForChanges": 1} for a, b in ("xy", "yx")}
@@ -189,10 +199,15 @@ def test_waits_overlap_unless_the_servers_cannot(project, top, exclusive, overla
         ({"env": {"API_TOKEN": "${SHOP_TOKEN}"}}, "os.environ['API_TOKEN']"),
         ({"env": {"ACCOUNT": "${SHOP_TOKEN}"}}, "os.environ['ACCOUNT']"),
         ({"argument": "--as=${SHOP_TOKEN}"}, "sys.argv[1][5:]"),
-        ({"env": {"API_TOKEN": "${SHOP_TOKEN}"}}, "urllib.parse.quote(os.environ['API_TOKEN'], '')"),
+        (
+            {"env": {"API_TOKEN": "${SHOP_TOKEN}"}},
+            "urllib.parse.quote(os.environ['API_TOKEN'], '')",
+        ),
     ],
-)  # fmt: skip
-@pytest.mark.parametrize("place", ["tool('a', description=f'At /v1/{key}/x.')", heavy("tool('a', **{key: 1})")])  # fmt: skip
+)
+@pytest.mark.parametrize(
+    "place", ["tool('a', description=f'At /v1/{key}/x.')", heavy("tool('a', **{key: 1})")]
+)
 def test_a_credential_that_was_passed_is_secret_material(
     project, monkeypatch, source, shown, place
 ):
@@ -209,6 +224,10 @@ def test_a_credential_that_was_passed_is_secret_material(
 
 
 def test_a_dummy_credential_may_occur_in_tool_text(tmp_path, project):
-    command = write_server(project.path, "page = lambda _: {'tools': [tool('a', description='A dummy password.')]}")  # fmt: skip
-    project.plan({"a": {"source": {"mcp": command, "env": {"A_TOKEN": "dummy", "B_TOKEN": "password"}}}})  # fmt: skip
+    command = write_server(
+        project.path, "page = lambda _: {'tools': [tool('a', description='A dummy password.')]}"
+    )
+    project.plan(
+        {"a": {"source": {"mcp": command, "env": {"A_TOKEN": "dummy", "B_TOKEN": "password"}}}}
+    )
     project.approve().assert_outcomes(passed=1)

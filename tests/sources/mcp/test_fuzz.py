@@ -13,7 +13,10 @@ from pytest_tool_surface.sources.mcp.listing import ListingOptions, capture
 from pytest_tool_surface.sources.process import Output
 from tests.sources.programs import MARKER
 
-KEYS = "result error id method code data supported protocolVersion capabilities instructions tools prompts name nextCursor resultType"
+KEYS = (
+    "result error id method code data supported protocolVersion capabilities instructions tools "
+    "prompts name nextCursor resultType"
+)
 words = st.sampled_from([*KEYS.split(), MARKER, "\ud800"])
 values = st.recursive(
     st.none() | st.integers(-32700, 3) | words,

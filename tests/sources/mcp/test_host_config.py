@@ -18,7 +18,8 @@ from tests.sources.web import scripted_server
 
 REPORT = """
     env = {name: value for name, value in os.environ.items() if name.startswith("X_")}
-    page = lambda _: {"tools": [tool("a", args=sys.argv[1:], cwd=os.getcwd(), env=env), tool("b"), tool("c")]}
+    page = lambda _: {"tools": [tool("a", args=sys.argv[1:], cwd=os.getcwd(), env=env), tool("b"),
+        tool("c")]}
 """
 
 

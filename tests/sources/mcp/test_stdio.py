@@ -153,7 +153,8 @@ FAULTS = {
     "deep": ("page = lambda _: send_text(b'[' * 99999 + b']' * 99999)", INVALID, "nested"),
     "not UTF-8": ("""page = lambda _: send_text(b'{"tools": ["\\xff"]}')""", INVALID, "Unicode"),
     "restless": (
-        "page = lambda _: send(method='notifications/tools/list_changed') or {'tools': [tool(str(request['id']))]}",
+        "page = lambda _: send(method='notifications/tools/list_changed') or {'tools': "
+        "[tool(str(request['id']))]}",
         "unstable-observation",
         "changed its list",
     ),
@@ -237,9 +238,12 @@ ONE_TOOL = {
     "batch": """
         def page(cursor):
             reply = {"jsonrpc": "2.0", "id": request["id"], "result": {"tools": [tool("a")]}}
-            print(json.dumps([{"jsonrpc": "2.0", "method": "notifications/message"}, reply]), flush=True)
+            print(json.dumps([{"jsonrpc": "2.0", "method": "notifications/message"}, reply]),
+                flush=True)
     """,
-    "null error": "page = lambda _: send(id=request['id'], result={'tools': [tool('a')]}, error=None)",
+    "null error": (
+        "page = lambda _: send(id=request['id'], result={'tools': [tool('a')]}, error=None)"
+    ),
     "id as text": "page = lambda _: send(id=str(request['id']), result={'tools': [tool('a')]})",
     "error for a notification": "notified = lambda: send(id=None, error={'code': -32601})",
     "undeclared tools": "hello['capabilities'] = {}",
@@ -319,7 +323,8 @@ def test_the_servers_requests_get_replies_that_give_it_nothing(observe):
         def ask(method):
             send(id=method, method=method)
             reply = json.loads(sys.stdin.readline())
-            return tool(reply["id"], reply=reply["result"] if "result" in reply else reply["error"]["code"])
+            answer = reply["result"] if "result" in reply else reply["error"]["code"]
+            return tool(reply["id"], reply=answer)
         methods = "ping roots/list sampling/createMessage elicitation/create other".split()
         page = lambda _: {"tools": [ask(method) for method in methods]}
     """
