@@ -122,19 +122,35 @@ _CANCELLATION: ContextVar[Cancellation | None] = ContextVar("cancellation", defa
 @contextmanager
 def process_group(command: str | Sequence[str], **options: Any) -> Iterator[Process]:
     """Start `command` with `Popen`'s options. On exit, kill it and all its descendants."""
-    if sys.platform == "win32":
-        # Suspended, so that it cannot start a child before it is in its Job Object.
-        process = subprocess.Popen(command, creationflags=windows.CREATE_SUSPENDED, **options)
-    else:
-        process = subprocess.Popen(command, start_new_session=True, **options)
     with ExitStack() as stack:
-        stack.callback(_release, process)
-        if sys.platform == "win32":
-            stack.enter_context(windows.job_object(process.pid))
-        stack.callback(end_group, process.pid)
+        with _deferring_interrupt():  # Until the process has an owner that will end it.
+            if sys.platform == "win32":
+                # Suspended, so that it cannot start a child before it is in its Job Object.
+                options["creationflags"] = windows.CREATE_SUSPENDED
+            process = subprocess.Popen(command, start_new_session=True, **options)
+            stack.callback(_release, process)
+            if sys.platform == "win32":
+                stack.enter_context(windows.job_object(process.pid))
+            stack.callback(end_group, process.pid)
         if cancellation := _CANCELLATION.get():
             stack.enter_context(cancellation.covering(process.pid))
         yield process
+
+
+@contextmanager
+def _deferring_interrupt() -> Iterator[None]:
+    """Ctrl-C takes effect when the block ends. Python raises it in the main thread only."""
+    handler, received = signal.getsignal(signal.SIGINT), list[int]()
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if received:
+            signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pytest_tool_surface.system.process import (
     process_group,
     shell_line,
 )
+from tests.sources.programs import needs_proc, spawned, survivors
 
 AWKWARD = ["a b", "", "x?a=1&b=2", '{"a": "b&c"}', "it's", "(a|b)^", "C:\\a b\\", "$HOME", "é"]
 PRINT_ARGUMENTS = "import json, sys; print(json.dumps(sys.argv[1:]))"
@@ -100,3 +102,20 @@ def test_utf_8_is_decoded_beside_other_bytes(other):
 def test_our_interpreter_comes_first_on_the_path():
     first = child_environment({})["PATH"].split(os.pathsep)[0]
     assert os.path.dirname(sys.executable) == first  # noqa: PTH120
+
+
+@needs_proc
+def test_ctrl_c_while_a_process_is_starting_ends_it(tmp_path):
+    def interrupt_parent():  # The child runs this while its parent is still inside Popen.
+        (tmp_path / "pids").write_text(str(os.getpid()))
+        os.kill(os.getppid(), signal.SIGINT)
+
+    command = [sys.executable, "-c", "import time; time.sleep(60)"]
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), process_group(command, preexec_fn=interrupt_parent):
+            pytest.fail("The interrupt was lost.")
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert not survivors(spawned(tmp_path))
