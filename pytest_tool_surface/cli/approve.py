@@ -1,8 +1,10 @@
 """`tool-surface approve`"""
 
 import argparse
+import os
 
 from pytest_tool_surface.cli import session
+from pytest_tool_surface.core.errors import usage_error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    for name in arguments.paths:
+        if not os.path.lexists(name.partition("::")[0]):
+            raise usage_error(
+                f"{name!a} does not exist; name a plan, a lock file or a folder, or type "
+                "--tool NAME to accept the changes to one tool"
+            )
     options = [f"--surface-approve-tool={pattern}" for pattern in arguments.tool or ()]
     if arguments.only:
         options.append(f"--surface-approve-only={','.join(arguments.only)}")

@@ -173,3 +173,11 @@ def test_the_help_has_each_command_once_in_a_group(capsys):
     assert re.findall(r"(?m)^  (\w+) ", groups) == list(cli.COMMANDS)
     titles = re.findall(r"(?m)^(\w.*):$", groups)
     assert titles == ["review", "run time", "stored evidence", "companions"]
+
+
+def test_a_tools_name_in_place_of_a_path_is_pointed_to_its_option(locked, run):
+    before = locked.manifest.read_bytes()
+    locked.show(a=[FIND, SEND])
+    output = run("approve", "send", code=2)
+    assert "--tool" in output and "init" not in output
+    assert locked.manifest.read_bytes() == before
