@@ -126,6 +126,47 @@ def test_an_agent_that_runs_after_a_sub_agent_is_found(project, follow):
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("agent", "surface_id"), [("review", "after-draft"), ("publish", "after-draft_2")]
+)
+def test_a_later_step_without_tools_gets_a_surface_too(project, follow, agent, surface_id):
+    agents = {"triage": ["transfer_to_draft"], "draft": [], "review": [], "publish": ["post"]}
+    surfaces, printed = follow(
+        agents, "run('triage') == 'draft' and run('review') and run('publish')"
+    )
+    assert "Agents found: 4 (2 with tools and 2 without)" in printed
+    assert_fails_alone(project, surfaces, agent, surface_id)
+
+
+@pytest.mark.heavy
+def test_a_guardrail_on_a_sub_agents_output_gets_a_surface(project, follow):
+    program = """
+        if run("triage") == "draft":
+            tools = [tool("wipe")] * os.path.exists("guardrail.more")
+            schema = {"properties": {"safe": FLAG}}
+            reply({"output_config": {"format": {"schema": schema}}, "tools": tools})
+    """
+    surfaces, printed = follow({"triage": ["transfer_to_draft"], "draft": ["write"]}, program)
+    assert "Not followed" not in printed
+    assert_fails_alone(project, surfaces, "guardrail", "after-draft")
+
+
+@pytest.mark.heavy
+def test_a_guardrail_that_runs_beside_a_sub_agent_is_reported(project, follow):
+    program = """
+        if reply({"tools": [tool("transfer_to_faq")]})["type"] != "text":
+            sent = begin({"tools": [tool("search")]})
+            time.sleep(0.5)
+            assert decide(safe=FLAG)["safe"]
+            sent.recv(1)
+    """
+    surfaces, printed = follow({}, program)
+    assert list(surfaces) == ["main", "faq"]
+    assert "Not followed from faq: another agent or a guardrail ran beside or after it" in printed
+    project.approve().assert_outcomes(passed=2)
+
+
+@pytest.mark.heavy
 def test_an_agent_that_needs_a_siblings_result_is_called_after_it(project, follow):
     program = """
         done, offered = [], [tool(f"call_{name}_agent") for name in AGENTS]

@@ -95,6 +95,7 @@ class Follower:
         self._taken: dict[str, Found | None] = {}  # For a way back, the surface that it leads to.
         self._reached: set[tuple[str, str]] = set()  # Each label, with the agent behind it.
         self._tried_replies: set[str] = set()
+        self._unreachable: set[str] = set()  # The likeness of each agent that no steps lead to.
 
     @property
     def problems(self) -> list[str]:
@@ -208,7 +209,8 @@ class Follower:
                 )
         if (delegation.label, signature(end)) not in self._reached:
             self._reached.add((delegation.label, signature(end)))
-            self._add_successor(self._add(name, trial, end, surface))
+            found = self._add(name, trial, end, surface)
+            self._add_successors(found, f"after-{found.id}")
         return None
 
     def _returning_steps(self, parent: Found) -> list[Any]:
@@ -219,25 +221,25 @@ class Follower:
             if found.parent is parent and found.trial.route.has_reached(found.trial.requests[-1])
         ]
 
-    def _add_successor(self, surface: Found) -> None:
-        """An agent with tools may run after this one has answered, as in a pipeline."""
-        route, known = surface.trial.route, [request.tools for request in self.agents]
+    def _add_successors(self, surface: Found, name: str) -> None:
+        """Other agents may run after this one has answered, as in a pipeline."""
+        route, answers = surface.trial.route, list[Any]()
         later = [request for request in route.after if not route.is_passed_over(request)]
-        new = next((r for r in later if r.tools and r.tools not in known), None)
-        if new is None:
-            return
-        answers = [
-            {"reply": reply_value(surface.replies, request.schema) if request.schema else "OK"}
-            for request in later[: later.index(new)]
-        ]
-        via, name = [*surface.trial.via, *answers], f"after-{surface.id}"
-        trial = self._trials.run(via, surface.trial.replies, self._new_id(name))
-        end = trial.route.end(allow_empty=False)
-        if end is not None and end.tools == new.tools and len(via) <= _DEEPEST:
-            self._add_successor(self._add(name, trial, end, surface))
-        else:
-            problem = "another agent ran beside or after it; add a surface that reaches that one"
-            self._problems.append((surface, problem))
+        own_place = later.index(surface.requests[0])
+        for place, request in enumerate(later):
+            known = {*map(_likeness, self.agents), *self._unreachable}
+            if place > own_place and _likeness(request) not in known:
+                via = [*surface.trial.via, *answers]
+                trial = self._trials.run(via, surface.trial.replies, self._new_id(name))
+                end = trial.route.end(allow_empty=not request.tools)
+                if end and _likeness(end) == _likeness(request) and len(via) <= _DEEPEST:
+                    self._add_successors(self._add(name, trial, end, surface), name)
+                    return
+                self._unreachable.add(_likeness(request))
+                problem = "another agent or a guardrail ran beside or after it"
+                self._problems.append((surface, f"{problem}; add a surface that reaches that one"))
+            schema = request.schema
+            answers.append({"reply": reply_value(surface.replies, schema) if schema else "OK"})
 
     def _try_other_routes(self, start: Found) -> None:
         """A router's other answers can lead to other agents."""
@@ -281,3 +283,8 @@ class Follower:
     def _report(self, surface: Found, delegation: Delegation, problem: str) -> None:
         name = "agent" if holds_secret(delegation.label) else delegation.agent_name
         self._problems.append((surface, f"its delegation to {new_id(name, ())}: {problem}"))
+
+
+def _likeness(request: AgentRequest) -> str:
+    """An agent is known by its tools, whatever its prompt says at that point, if it has any."""
+    return repr(request.tools) if request.tools else signature(request)
