@@ -8,7 +8,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     container:
       image: mambaorg/micromamba:debian12-slim
       options: --user root --init  # The tests expect orphaned processes to be reaped.

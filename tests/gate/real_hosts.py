@@ -17,6 +17,7 @@ import pytest
 
 from pytest_tool_surface.cli import main
 from pytest_tool_surface.gate.model import MARK
+from tests.heavy.environments import codex_settings
 from tests.heavy.harness import Harness, Reply
 
 BREAK, FIX = "echo bad > app.txt", "echo good again > app.txt"
@@ -120,14 +121,7 @@ def codex(tmp_path, steps):
         config.parent.mkdir()
         config.write_text(
             f"""model = "scripted"
-            model_provider = "scripted"
-            check_for_update_on_startup = false
-            analytics.enabled = false
-            feedback.enabled = false
-            features.plugins = false
-            [model_providers.scripted]
-            name = "scripted"
-            base_url = "http://127.0.0.1:{model.server_port}/v1"
+            {codex_settings(model.server_port)}
             [projects.{json.dumps(str(Path.cwd()))}]
             trust_level = "trusted"
             """

@@ -72,3 +72,16 @@ def npm_programs(*packages):
 def coding_agent(name):
     """The path of the real `claude`, `codex` or `gemini`."""
     return npm_programs(CODING_AGENTS[name]) / name
+
+
+def codex_settings(port):
+    """The start of a config.toml for a scripted model on that port, with telemetry off."""
+    return f"""model_provider = "scripted"
+        check_for_update_on_startup = false
+        analytics.enabled = false
+        feedback.enabled = false
+        features.plugins = false
+        [model_providers.scripted]
+        name = "scripted"
+        base_url = "http://127.0.0.1:{port}/v1"
+        """

@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from pytest_tool_surface.runtime.messages import LISTS
 from pytest_tool_surface.system.process import child_environment
 from tests.builders import tool
-from tests.heavy.environments import coding_agent, npm_programs
+from tests.heavy.environments import codex_settings, coding_agent, npm_programs
 from tests.heavy.harness import Harness, Reply
 from tests.pages import fenced, follow
 from tests.runtime.support import Shop, hosting
@@ -87,14 +87,7 @@ def codex(folder, command):
         threading.Thread(target=model.serve_forever, daemon=True).start()
         (folder / ".codex").mkdir()
         (folder / ".codex/config.toml").write_text(
-            f"""model_provider = "scripted"
-            check_for_update_on_startup = false
-            analytics.enabled = false
-            feedback.enabled = false
-            features.plugins = false
-            [model_providers.scripted]
-            name = "scripted"
-            base_url = "http://127.0.0.1:{model.server_port}/v1"
+            f"""{codex_settings(model.server_port)}
             [mcp_servers.shop]
             command = {json.dumps(command[0])}
             args = {json.dumps(command[1:])}
