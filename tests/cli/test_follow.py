@@ -139,6 +139,17 @@ def test_a_later_step_without_tools_gets_a_surface_too(project, follow, agent, s
 
 
 @pytest.mark.heavy
+def test_a_later_step_is_found_although_its_prompt_differs_in_each_run(project, follow):
+    program = """
+        if run("triage") == "draft":
+            tools = [tool("wipe")] * os.path.exists("summary.more")
+            reply({"system": f"The job is {os.urandom(32).hex()}.", "tools": tools})
+    """
+    surfaces, _ = follow({"triage": ["transfer_to_draft"], "draft": []}, program)
+    assert_fails_alone(project, surfaces, "summary", "after-draft")
+
+
+@pytest.mark.heavy
 def test_a_guardrail_on_a_sub_agents_output_gets_a_surface(project, follow):
     program = """
         if run("triage") == "draft":

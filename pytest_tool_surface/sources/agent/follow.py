@@ -33,6 +33,10 @@ from pytest_tool_surface.system.process import describe_exit
 _UNNAMED = "main"
 _DEEPEST = 64  # The most steps that a plan's `via` may have.
 _IF_NO_AGENT = "if it leads to no other agent, list it under unfollowed"
+_UNREACHABLE = (
+    "another agent or a guardrail ran beside or after it, and no steps lead there; add a surface "
+    "whose command runs that one alone"
+)
 
 
 class _CrashError(SourceError):
@@ -232,12 +236,12 @@ class Follower:
                 via = [*surface.trial.via, *answers]
                 trial = self._trials.run(via, surface.trial.replies, self._new_id(name))
                 end = trial.route.end(allow_empty=not request.tools)
-                if end and _likeness(end) == _likeness(request) and len(via) <= _DEEPEST:
+                is_same = end and (end.tools, end.schema) == (request.tools, request.schema)
+                if end and is_same and len(via) <= _DEEPEST:
                     self._add_successors(self._add(name, trial, end, surface), name)
                     return
                 self._unreachable.add(_likeness(request))
-                problem = "another agent or a guardrail ran beside or after it"
-                self._problems.append((surface, f"{problem}; add a surface that reaches that one"))
+                self._problems.append((surface, _UNREACHABLE))
             schema = request.schema
             answers.append({"reply": reply_value(surface.replies, schema) if schema else "OK"})
 
