@@ -8,7 +8,7 @@ from pytest_tool_surface.gate import tree
 from pytest_tool_surface.gate.configuration import is_project, tool_settings
 from pytest_tool_surface.gate.environment import own_environment
 from pytest_tool_surface.gate.model import Check
-from pytest_tool_surface.system.paths import SURFACE_ENDINGS, is_surface_file
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS, is_editor_marker
 from pytest_tool_surface.system.process import shell_line
 from pytest_tool_surface.system.surface_files import one_for_each_lock, surface_files
 
@@ -24,7 +24,11 @@ def find_surfaces(folder: Path) -> list[Path]:
     paths = surface_files(folder, untracked=True)
     if paths is None or (not paths and tree.is_ignored(folder)):
         paths = _outside_git(folder)
-    found = (path for path in paths if not tree.is_cache(path.relative_to(folder)))
+    found = (
+        path
+        for path in paths
+        if not (tree.is_cache(path.relative_to(folder)) or is_editor_marker(path))
+    )
     return sorted(one_for_each_lock(found).values())
 
 
@@ -51,12 +55,10 @@ def surface_commands(folder: Path) -> Iterator[tuple[Path, str]]:
 
 def _outside_git(folder: Path) -> list[Path]:
     if is_project(folder):
-        return [folder / name for name in filter(is_surface_file, tree.walk(folder))]
+        return [folder / name for name in tree.walk(folder) if name.endswith(SURFACE_ENDINGS)]
     # A session may start in any folder, such as the home folder, which must not be searched.
     patterns = (f"{place}*{ending}" for place in ("", "tests/**/") for ending in SURFACE_ENDINGS)
-    return [
-        path for pattern in patterns for path in folder.glob(pattern) if is_surface_file(path.name)
-    ]
+    return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
 def _subproject(path: Path, top: Path) -> Path:

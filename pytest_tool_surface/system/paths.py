@@ -40,9 +40,9 @@ def walk_through_links(
             yield parent, names
 
 
-def is_surface_file(name: str) -> bool:
-    """Emacs marks a file that it has open with a link of the same ending, which is not one."""
-    return name.endswith(SURFACE_ENDINGS) and not Path(name).name.startswith(".#")
+def is_editor_marker(path: Path) -> bool:
+    """Emacs marks a file that it has open with a link that has the same ending."""
+    return path.name.startswith(".#")
 
 
 def plan_paths(path: Path) -> list[Path]:

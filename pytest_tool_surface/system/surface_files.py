@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_tool_surface.core.errors import InvalidInputError
 from pytest_tool_surface.system.git import ls_files, output
-from pytest_tool_surface.system.paths import SURFACE_ENDINGS, is_folder, is_surface_file
+from pytest_tool_surface.system.paths import SURFACE_ENDINGS, is_editor_marker, is_folder
 
 
 def find_surface_files(names: Sequence[str]) -> list[Path]:
@@ -38,7 +38,8 @@ def _repository() -> str:
 def _below(folder: Path) -> list[Path]:
     """Those that git does not ignore. Outside git, every such file counts."""
     listed = surface_files(folder, untracked=True)
-    return list(walk(folder)) if listed is None else listed
+    found = walk(folder) if listed is None else listed
+    return [path for path in found if not is_editor_marker(path)]
 
 
 def surface_files(root: Path, *, untracked: bool) -> list[Path] | None:
@@ -51,7 +52,8 @@ def surface_files(root: Path, *, untracked: bool) -> list[Path] | None:
     names = ls_files(root, "--cached", *others)
     if names is None:
         return None
-    return sorted(filter(os.path.lexists, {root / name for name in filter(is_surface_file, names)}))
+    paths = {root / name for name in names if name.endswith(SURFACE_ENDINGS)}
+    return sorted(filter(os.path.lexists, paths))
 
 
 def one_for_each_lock(paths: Iterable[Path]) -> dict[Path, Path]:
@@ -70,4 +72,4 @@ def walk(folder: Path) -> Iterator[Path]:
         if "pyvenv.cfg" in names or "conda-meta" in folders:
             folders.clear()
         folders[:] = sorted(set(folders) - {".git", "node_modules"})
-        yield from (Path(parent, name) for name in sorted(filter(is_surface_file, names)))
+        yield from (Path(parent, name) for name in sorted(names) if name.endswith(SURFACE_ENDINGS))

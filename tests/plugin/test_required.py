@@ -67,6 +67,14 @@ def test_a_folder_that_pytest_skips_unasked_is_not_ignored(repository, name, con
     assert (repository.run("--surface-require", ".").ret == pytest.ExitCode.OK) is passes
 
 
+def test_an_uncollected_lock_fails_even_if_named_like_an_editors_marker(repository):
+    repository.write("other/.#x.surface.json", v1_manifest({"c": [FIND]}, {"c": [SEND]}))
+    subprocess.run(["git", "add", "other"], check=True)
+    result = repository.run("--surface-require", "--ignore-glob=*agent.surface.*")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["*.#x.surface.json was not collected by pytest*"])
+
+
 @pytest.fixture
 def drifted(project):
     """The surface `good` conforms, and `bad` and the other lock file's `worse` do not."""
