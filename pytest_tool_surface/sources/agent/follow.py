@@ -230,9 +230,9 @@ class Follower:
         route, answers = surface.trial.route, list[Any]()
         later = [request for request in route.after if not route.is_passed_over(request)]
         own_place = later.index(surface.requests[0])
+        known = set(map(_likeness, self.agents))
         for place, request in enumerate(later):
-            known = {*map(_likeness, self.agents), *self._unreachable}
-            if place > own_place and _likeness(request) not in known:
+            if place > own_place and _likeness(request) not in known | self._unreachable:
                 via = [*surface.trial.via, *answers]
                 trial = self._trials.run(via, surface.trial.replies, self._new_id(name))
                 end = trial.route.end(allow_empty=not request.tools)
