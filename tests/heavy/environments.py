@@ -47,6 +47,8 @@ def environment(*requirements, python=None):
     return folder / "bin"
 
 
+# Google's libraries would look for a cloud machine's credentials.
+NO_CLOUD_LOOKUP = {"METADATA_SERVER_DETECTION": "none", "NO_GCE_CHECK": "true"}
 CODING_AGENTS = {
     "claude": "@anthropic-ai/claude-code@2.1.358",
     "codex": "@openai/codex@0.177.4",

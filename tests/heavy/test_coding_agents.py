@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.builders import tool
-from tests.heavy.environments import coding_agent
+from tests.heavy.environments import NO_CLOUD_LOOKUP, coding_agent
 from tests.pages import fenced
 from tests.runtime.support import Shop
 from tests.sources.programs import write_server
@@ -27,9 +27,8 @@ def repository(project, monkeypatch):
     """Writes the guide's plan, and an agent's settings for servers with these arguments."""
     write_server(project.path, SERVER)
     monkeypatch.setenv("PWD", str(project.path))
-    # Google's libraries would look for a cloud machine's credentials.
-    monkeypatch.setenv("METADATA_SERVER_DETECTION", "none")
-    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    for variable, value in NO_CLOUD_LOOKUP.items():
+        monkeypatch.setenv(variable, value)
 
     def write(name, guard=(), **arguments):
         monkeypatch.setenv("PATH", str(coding_agent(name).parent), prepend=os.pathsep)

@@ -11,7 +11,7 @@ from pytest_tool_surface.core.compare.flaws import NAME_LIMITS, SERVER_NAME_LENG
 from pytest_tool_surface.engine.observe import observe
 from pytest_tool_surface.sources.context import Context
 from tests.builders import source
-from tests.heavy.environments import coding_agent, npm_programs
+from tests.heavy.environments import NO_CLOUD_LOOKUP, coding_agent, npm_programs
 from tests.sources.programs import write_server
 
 TEXT = {"type": "string"}
@@ -118,6 +118,7 @@ def configure(host, home, servers):
     (home / ".gemini").mkdir()
     (home / ".gemini/settings.json").write_text(json.dumps(settings))
     env = {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}
+    env |= NO_CLOUD_LOOKUP
     return ["gemini", "-p", "hi", "-m", "gemini-2.5-pro", "--approval-mode", "yolo"], env
 
 
