@@ -19,10 +19,14 @@ lists = st.lists(
 
 
 def seen(text):
-    """Each word is a list. A capital is another definition of the same name."""
+    """Each word is a list. A capital is another definition of the same name.
+
+    A word that ends in `:NAME` is the list of the agent with that name.
+    """
     toolsets = Toolsets()
     for word in text.split():
-        toolsets.add(tool(letter.lower(), f"Tool {letter}.") for letter in word)
+        letters, _, agent = word.partition(":")
+        toolsets.add((tool(letter.lower(), f"Tool {letter}.") for letter in letters), agent)
     tools, indexes = toolsets.fields()
     return Observation(tools, toolsets=indexes)
 
@@ -39,6 +43,12 @@ def drift(lock, text):
     ("before", "after", "ordered", "unordered"),
     [
         ("a ab", "a ab a", {}, {}),
+        ("a:1 a:2", "a:3 a:4 a:3", {}, {}),
+        ("a:1", "a:1 a:2", *[{"toolset-changed": 1}] * 2),
+        ("a:1 a:2", "a:1", *[{"toolset-changed": 1}] * 2),
+        ("a:1 a:2", "a:1 A:2", *[{"description-changed": 1}] * 2),
+        ("a:1 a:2", "A:1 A:2", *[{"description-changed": 1}] * 2),
+        ("a:1 ab:2 a:3", "a:1 ab:2 ab:3", *[{"toolset-changed": 1}] * 2),
         ("a ab", "ab ab", *[{"toolset-changed": 1}] * 2),
         ("ab", "ab b", *[{"toolset-changed": 1}] * 2),
         ("a ab", "ab a", {"toolset-changed": 1}, {}),
@@ -70,6 +80,13 @@ def test_a_surface_conforms_exactly_when_its_lists_are_the_same(before, after):
     )
 
 
+@given(*[st.lists(st.sampled_from(["a", "A", "ab", "b"]), min_size=1, max_size=4)] * 2)
+def test_each_agent_that_shows_a_list_counts(before, after):
+    old, new = (" ".join(f"{w}:{n}" for n, w in enumerate(side)) for side in (before, after))
+    assert (drift(locked(old), new) == {}) == (before == after)
+    assert (drift(locked(old, ordered=False), new) == {}) == (sorted(before) == sorted(after))
+
+
 @pytest.mark.parametrize(
     ("before", "after", "accepted", "merged"),
     [
@@ -82,6 +99,9 @@ def test_a_surface_conforms_exactly_when_its_lists_are_the_same(before, after):
         ("ab", "bA", "a", "Ab"),
         ("a ab", "ab", "a", "ab"),
         ("ab", "ab bx", "x", "ab x"),
+        ("ab:1 ab:2", "Ab:1 AB:2", "a", "Ab:1 Ab:2"),
+        ("a:1 b:2", "a:1 B:2 a:3", "a", "a:1 b:2 a:3"),
+        ("a:1 b:2", "a:1 B:2 a:3", "b", "a:1 B:2"),
     ],
 )
 def test_accepting_some_tools(before, after, accepted, merged):

@@ -76,11 +76,14 @@ class Diff:
         old, new = self.old, self.new
         if not (old and new and old.digests.covers_all):
             return None
-        merged = (_merge(*_lists_of(old, new, pair), names) for pair in self.pairs)
+        merged = (
+            (_merge(*_lists_of(old, new, pair), names), _repeats(old, new, pair))
+            for pair in self.pairs
+        )
         sides = {key: new if old.digests.name(f"<{key}>") in names else old for key in TEXT_KEYS}
         result = replace(
             old,
-            lists=distinct_lists(filter(None, merged)),
+            lists=distinct_lists((tools, earlier) for tools, earlier in merged if tools),
             texts={key: side.texts[key] for key, side in sides.items() if key in side.texts},
             late_tools=old.late_tools or new.late_tools,
             checked_protocol=old.checked_protocol
@@ -254,6 +257,11 @@ def _lists_of(old: Surface, new: Surface, pair: Pair) -> tuple[ToolList, ToolLis
         () if pair.old is None else old.lists[pair.old],
         () if pair.new is None else new.lists[pair.new],
     )
+
+
+def _repeats(old: Surface, new: Surface, pair: Pair) -> int:
+    sides = zip((old, new), pair, strict=True)
+    return max(surface.repeats[index] for surface, index in sides if index is not None)
 
 
 def _by_name(tools: ToolList) -> dict[str, Entry]:

@@ -38,13 +38,16 @@ def pair_lists(old: Surface, new: Surface) -> list[Pair]:
     old_names, new_names = list(map(_names, before)), list(map(_names, after))
     _pair_changed(old_names, new_names, paired)
     pairs = [Pair(*pair) for pair in paired.items()]
-    # A list that is left over may be a variant of another, with the same members.
+    # A list that is left over may be a variant of another, with the same members. A repeat is
+    # not: it belongs to an agent that had no list on the other side.
     for index, names in enumerate(old_names):
         if index not in paired:
-            pairs.append(Pair(index, new_names.index(names) if names in new_names else None))
+            is_variant = names in new_names and not old.repeats[index]
+            pairs.append(Pair(index, new_names.index(names) if is_variant else None))
     for index, names in enumerate(new_names):
         if index not in paired.values():
-            pairs.append(Pair(old_names.index(names) if names in old_names else None, index))
+            is_variant = names in old_names and not new.repeats[index]
+            pairs.append(Pair(old_names.index(names) if is_variant else None, index))
     return sorted(pairs, key=lambda pair: (pair.old or 0) - 0.5 if pair.new is None else pair.new)
 
 

@@ -1,6 +1,6 @@
 """A surface, in the one form that a lock file and an observation both take to be compared."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -168,6 +168,10 @@ class Surface:
         return tuple(tuple(map(indexes.__getitem__, listed)) for listed in self.lists)
 
     @cached_property
+    def repeats(self) -> list[int]:
+        return count_earlier(self.lists)
+
+    @cached_property
     def digest(self) -> str:
         """The same for a lock and for an observation that is identical to it."""
         rows = ((entry.name_hash, *entry.identity) for entry in self.tools)
@@ -269,7 +273,9 @@ def make_surface(
         digests,
         dimensions,
         policy,
-        distinct_lists(lists) if lists else (entries,),
+        distinct_lists(zip(lists, count_earlier(observation.toolsets), strict=True))
+        if lists
+        else (entries,),
         hash_texts(normalize_texts(observation, options).texts, digests),
         observation.arrived_late,
         observation.began_at,
@@ -278,11 +284,19 @@ def make_surface(
     )
 
 
-def distinct_lists(lists: Iterable[Iterable[Entry]]) -> tuple[ToolList, ...]:
-    """Each list once, with one entry for each definition."""
+def count_earlier(lists: Sequence[Sequence[Any]]) -> list[int]:
+    """For each list, the number of agents that showed the same list before."""
+    return [lists[:place].count(listed) for place, listed in enumerate(lists)]
+
+
+def distinct_lists(lists: Iterable[tuple[Iterable[Entry], int]]) -> tuple[ToolList, ...]:
+    """Each list once for each `count_earlier` that comes with it. A definition has one entry."""
     shared: dict[object, Entry] = {}
-    merged = (tuple(shared.setdefault(tool.identity, tool) for tool in tools) for tools in lists)
-    return tuple(dict.fromkeys(merged)) or ((),)
+    merged = dict.fromkeys(
+        (tuple(shared.setdefault(tool.identity, tool) for tool in tools), earlier)
+        for tools, earlier in lists
+    )
+    return tuple(tools for tools, _ in merged) or ((),)
 
 
 def hash_texts(values: Mapping[str, Any], digests: Digests) -> dict[str, Text]:

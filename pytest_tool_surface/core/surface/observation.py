@@ -46,8 +46,8 @@ class Observation:
     seen_through: int | None = None
     sequence: int = 0
     unstable: bool = False  # One conversation had two definitions of a tool.
-    # Each distinct list as indexes into `tools`, if there was more than one. Two lists may define
-    # one name differently, and `tools` then holds both definitions.
+    # Each list as indexes into `tools`, if there was more than one. A list is repeated if several
+    # agents show it. Two lists may define one name differently, and `tools` then holds both.
     toolsets: tuple[tuple[int, ...], ...] = ()
     # An MCP server's other lists, if the plan includes them. Templates follow the resources.
     prompts: tuple[dict[str, Any], ...] = field(default=(), repr=False)

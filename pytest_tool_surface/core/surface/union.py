@@ -1,6 +1,6 @@
 """Combining the tool lists of several requests."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.observation import Tool
@@ -34,29 +34,33 @@ class ToolUnion:
 
 
 class Toolsets:
-    """Each distinct list, in order of first appearance, and each distinct definition in them."""
+    """Each distinct list, in order of first appearance, and each distinct definition in them.
+
+    A list is repeated for each agent that shows it, if the caller can tell agents apart.
+    """
 
     def __init__(self) -> None:
         self.definitions: list[Tool] = []
         self._indexes: dict[str, list[int]] = {}
-        self._lists: dict[tuple[int, ...], None] = {}
+        self._lists: dict[tuple[tuple[int, ...], Hashable], None] = {}
 
     def __len__(self) -> int:
         return len(self._lists)
 
-    def add(self, tools: Iterable[Tool]) -> bool:
+    def add(self, tools: Iterable[Tool], agent: Hashable = None) -> bool:
         """Whether the list is a new one. An empty list is ignored."""
         toolset = tuple(map(self._index, tools))
-        if not toolset or toolset in self._lists:
+        if not toolset or (toolset, agent) in self._lists:
             return False
-        self._lists[toolset] = None
+        self._lists[toolset, agent] = None
         return True
 
     def fields(self) -> tuple[tuple[Tool, ...], tuple[tuple[int, ...], ...]]:
         """The `tools` and `toolsets` of an observation."""
-        if len(self._lists) > 1:
-            return tuple(self.definitions), tuple(self._lists)
-        return tuple(self.definitions[index] for only in self._lists for index in only), ()
+        lists = tuple(toolset for toolset, _ in self._lists)
+        if len(lists) > 1:
+            return tuple(self.definitions), lists
+        return tuple(self.definitions[index] for only in lists for index in only), ()
 
     def _index(self, tool: Tool) -> int:
         indexes = self._indexes.setdefault(tool["name"], [])

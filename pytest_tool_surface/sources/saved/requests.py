@@ -1,6 +1,6 @@
 """What a series of requests showed a model."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from pytest_tool_surface.core.limits import MAX_TOOLS, MAX_TOOLSETS
@@ -36,9 +36,9 @@ class Requests:
         self._declarations = Declarations()
         self._prompts: set[str] = set()
 
-    def add(self, tools: list[Tool], body: Any) -> bool:
+    def add(self, tools: list[Tool], body: Any, agent: Hashable = None) -> bool:
         """Whether `tools` is a new list. A request without tools adds only its prompt."""
-        is_new = self._toolsets.add(tools)
+        is_new = self._toolsets.add(tools, agent)
         if len(self._toolsets.definitions) > MAX_TOOLS:
             raise too_many_tools()
         if len(self._toolsets) > MAX_TOOLSETS:
