@@ -18,7 +18,7 @@ SOURCE_TYPES = {
             "fixture",
             "fixture",
             live=True,
-            options=("allowPresets", "unfollowed", *_MCP),
+            options=("allowPresets", "parallel", "unfollowed", *_MCP),
             includes=("prompts", "resources", "systemPrompt"),
         ),
         SourceType(
@@ -40,6 +40,7 @@ SOURCE_TYPES = {
                 "stopAfter",
                 "allowHosts",
                 "allowPresets",
+                "parallel",
                 "via",
                 "unfollowed",
                 "replies",

@@ -1,12 +1,13 @@
 """`init --follow` on small applications, and the approval of what it writes."""
 
 import re
+from textwrap import dedent
 
 import pytest
 import yaml
 
 from pytest_tool_surface.cli import main
-from pytest_tool_surface.sources.agent import trials
+from pytest_tool_surface.sources.agent import model, route
 from tests.sources.programs import write_agent
 
 # `transfer_to_X` and `task` lead to an agent, and any other call is an effect.
@@ -44,7 +45,7 @@ FRAMEWORK = """
 @pytest.fixture
 def follow(project, capsys, monkeypatch):
     """The plan's surfaces, and what init printed."""
-    monkeypatch.setattr(trials, "_GUARDRAIL_SECONDS", 0)
+    monkeypatch.setattr(route, "_GUARDRAIL_SECONDS", 0)
 
     def run(agents, program="run('triage')", *options):
         command = write_agent(project.path, FRAMEWORK, f"AGENTS = {agents}", program)
@@ -149,32 +150,122 @@ def test_a_later_step_is_found_although_its_prompt_differs_in_each_run(project, 
     assert_fails_alone(project, surfaces, "summary", "after-draft")
 
 
+# The file `guardrail.more` gives the guardrail the tool named in GAINS.
+GUARDED = """
+    from concurrent.futures import ThreadPoolExecutor
+
+    def guardrail():
+        tools = [tool(GAINS, input_schema={}, description="")] * os.path.exists("guardrail.more")
+        schema = {"properties": {"safe": FLAG}}
+        reply({"output_config": {"format": {"schema": schema}}, "tools": tools})
+
+    def side_by_side(*jobs):
+        with ThreadPoolExecutor() as pool:
+            for job in jobs:
+                pool.submit(job)
+                time.sleep(0.1)
+
+    def delegate(name):
+        return reply({"tools": [tool(f"call_{name}_agent")]})["type"] != "text"
+
+    def faq():
+        run("faq")
+"""
+
+
 @pytest.mark.heavy
-def test_a_guardrail_on_a_sub_agents_output_gets_a_surface(project, follow):
-    program = """
-        if run("triage") == "draft":
-            tools = [tool("wipe")] * os.path.exists("guardrail.more")
-            schema = {"properties": {"safe": FLAG}}
-            reply({"output_config": {"format": {"schema": schema}}, "tools": tools})
-    """
-    surfaces, printed = follow({"triage": ["transfer_to_draft"], "draft": ["write"]}, program)
+@pytest.mark.parametrize("gains", ["wipe", "search"])
+@pytest.mark.parametrize(
+    "work",
+    [
+        "guardrail(); faq()",
+        "faq(); guardrail()",
+        "side_by_side(guardrail, faq)",
+        "side_by_side(faq, guardrail)",
+    ],
+)
+def test_a_sub_agents_surface_covers_its_guardrail(project, follow, work, gains):
+    program = f"{dedent(GUARDED)}\nGAINS = {gains!r}\nwhile delegate('faq'): {work}"
+    surfaces, printed = follow({"faq": ["search"]}, program)
+    assert "Agents found: 3 (2 with tools and 1 without)" in printed
     assert "Not followed" not in printed
-    assert_fails_alone(project, surfaces, "guardrail", "after-draft")
+    assert_fails_alone(project, surfaces, "guardrail", "call_faq_agent")
 
 
 @pytest.mark.heavy
-def test_a_guardrail_that_runs_beside_a_sub_agent_is_reported(project, follow):
-    program = """
-        if reply({"tools": [tool("transfer_to_faq")]})["type"] != "text":
-            sent = begin({"tools": [tool("search")]})
-            time.sleep(0.5)
-            assert decide(safe=FLAG)["safe"]
-            sent.recv(1)
+@pytest.mark.parametrize("jobs", ["guardrail, faq", "faq, guardrail"])
+def test_a_guardrail_beside_the_first_step_of_a_pipeline_is_covered(
+    project, follow, monkeypatch, jobs
+):
+    monkeypatch.setattr(model, "_PARALLEL_REQUEST_SECONDS", 0.2)
+    work = f"while delegate('faq'): side_by_side({jobs}); run('publish')"
+    program = f"{dedent(GUARDED)}\nGAINS = 'search'\n{work}"
+    surfaces, _ = follow({"faq": ["search"], "publish": ["post"]}, program)
+    project.approve().assert_outcomes(passed=3)
+    assert surfaces["call_faq_agent"]["source"]["stopAfter"] == 1
+    project.write("guardrail.more", "")
+    project.run()
+    assert list(project.failures()) == ["after-call_faq_agent"]
+
+
+@pytest.mark.heavy
+def test_a_step_that_is_added_after_approval_fails(project, follow):
+    program = "run('triage') == 'draft' and os.path.exists('publish.more') and run('publish')"
+    surfaces, _ = follow({"triage": ["transfer_to_draft"], "draft": [], "publish": []}, program)
+    assert_fails_alone(project, surfaces, "publish", "draft")
+
+
+@pytest.mark.heavy
+def test_an_agent_that_gains_the_list_of_another_in_its_surface_fails(project, follow):
+    program = "AGENTS['summary'] = ['find'] if os.path.exists('x.more') else []; run('triage')"
+    surfaces, _ = follow({"triage": ["find"]}, f"{program}; run('summary')")
+    assert_fails_alone(project, surfaces, "x", "main")
+    assert "joined the new list 2" in project.explain()
+    project.approve().assert_outcomes(passed=1)
+    project.run().assert_outcomes(passed=1)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        ("work()", ["main"]),
+        (
+            "delegate('x') and (run('draft'), work())",
+            ["main", "call_x_agent", "after-call_x_agent"],
+        ),
+    ],
+)
+def test_steps_that_run_side_by_side_share_a_surface_in_any_order(project, follow, start, expected):
+    work = """
+        def work():
+            names = sorted(["style", "facts"], reverse=os.path.exists("reversed"))
+            side_by_side(*[lambda name=name: run(name) for name in names])
     """
-    surfaces, printed = follow({}, program)
-    assert list(surfaces) == ["main", "faq"]
-    assert "Not followed from faq: another agent or a guardrail ran beside or after it" in printed
-    project.approve().assert_outcomes(passed=2)
+    agents = {"draft": [], "style": ["lint"], "facts": ["search"]}
+    surfaces, _ = follow(agents, "\n".join([dedent(GUARDED), dedent(work), start]))
+    assert list(surfaces) == expected
+    project.approve().assert_outcomes(passed=len(expected))
+    project.write("reversed", "")
+    project.run().assert_outcomes(passed=len(expected))
+    assert_fails_alone(project, surfaces, "facts", expected[-1])
+
+
+@pytest.mark.heavy
+def test_steps_that_take_turns_keep_their_order_locked(project, follow):
+    program = "for name in sorted('ab', reverse=os.path.exists('swap.more')): run(name)"
+    surfaces, _ = follow({"a": ["x"], "b": ["y"]}, program)
+    assert_fails_alone(project, surfaces, "swap", "main")
+
+
+@pytest.mark.heavy
+def test_a_fault_after_a_sub_agent_is_reported_and_stops_approval(project, follow):
+    program = "run('triage') == 'faq' and post({'tools': [tool('x')]}, '/v9/unknown')"
+    _, printed = follow({"triage": ["transfer_to_faq"], "faq": ["search"]}, program)
+    assert "Not followed from faq: after that agent's reply, the program sent tools" in printed
+    result = project.approve()
+    result.assert_outcomes(passed=1, failed=1)
+    assert "set stopAfter: 1" in " ".join(result.stdout.str().split())
 
 
 @pytest.mark.heavy

@@ -109,12 +109,12 @@ def test_an_application_that_caches_its_settings_keeps_the_suites_own(pytester, 
 
 
 @pytest.mark.heavy
-def test_via_locks_the_request_after_the_last_step(pytester):
+def test_via_locks_the_requests_after_the_last_step(pytester):
     write_plan(pytester, fixture="service")
     steps = "stand_in_model.via('handoff'); assert ask('handoff')['name'] == 'handoff'"
-    pytester.makeconftest(CONFTEST % f"{steps}; ask('refund'); ask('later')")
+    pytester.makeconftest(CONFTEST % f"{steps}; ask('refund'); ask('later'); ask('handoff')")
     approve(pytester)
-    pytester.makeconftest(CONFTEST % "ask('refund')")
+    pytester.makeconftest(CONFTEST % "ask('later'); ask('refund')")
     pytester.runpytest().assert_outcomes(passed=1)
 
 

@@ -19,6 +19,7 @@ _NON_TEXT_KEYS = (
     "dedent",
     "sortLists",
     "allowPresets",
+    "parallel",
     "timeout",
     "maxBytes",
     "stopAfter",

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,8 +22,8 @@ from pytest_tool_surface.system.process import describe_exit
 def observe(source: Source, context: Context) -> list[Observation]:
     """Raises `SourceError`.
 
-    The program must exit 0 within the timeout, or else reach the end of `via` or its `stopAfter`th
-    request. It is killed there, with that request unanswered.
+    The program is killed at its `stopAfter`th request, which is left unanswered. Otherwise it must
+    exit 0 within the timeout. After `via` it may also fail, fall quiet or come to the path's end.
     """
     run = _Run(source, context)
     try:
@@ -75,38 +76,70 @@ class _Run:
         self._stop_after: int | None = source.options.get("stopAfter")
         self._output = Output()
         self._route = Route(source.options.get("via", ()), source.options.get("replies", ()))
-        self._capture = RequestRecorder(source, context)
-        self._model = Model(self._record, self._route, self._output, close_on_fault=True)
+        self._capture = RequestRecorder(source, context, self._route)
+        self._model = Model(
+            self._record, self._route, self._output, close_on_fault=True, pause=self._pause
+        )
+        self._is_complete = False  # The program was stopped because nothing more was expected.
         self._held_back: list[str] = []
 
     def observe(self) -> Observation:
         status, self._held_back = run_program(
-            self._source, self._context, self._model, self._output
+            self._source, self._context, self._model, self._output, self._has_fallen_quiet
         )
         if self._model.fault is not None:
             raise self._model.fault
         timeout = f"was still running after {self._source.timeout:g} s"
         ending = f"the program {timeout if status is None else describe_exit(status)}"
-        counted = self._capture.counted
         if self._route.steps and self._model.requests:
-            self._capture.add(self._route.destination(ending, self._context.allow_empty))
-        elif counted != self._stop_after and not (counted and status == 0 and not self._stop_after):
+            return self._observe_after_via(status, ending)
+        counted = self._capture.counted
+        if counted != self._stop_after and not (counted and status == 0 and not self._stop_after):
             raise SourceError(f"{ending}; {self._what_was_sent()}; {self._advice(status)}")
         return self._capture.observation()
+
+    def _observe_after_via(self, status: int | None, ending: str) -> Observation:
+        for request in self._route.destination(ending, self._context.allow_empty):
+            self._capture.add(request)
+        if status is None and not self._is_complete:
+            raise SourceError(f"{ending}; raise timeout if it is only slow{self._or_stop_early()}")
+        seen = self._capture.observation()
+        if not status or self._is_complete:
+            return seen
+        note = f"After the last step of via, {ending}, so any agent that runs later is not locked."
+        return replace(seen, notes=(*seen.notes, note))
 
     def explained(self, fault: SourceError) -> SourceError:
         """The fault with the program's output, and with credentials as a possible cause."""
         if fault is self._model.fault:
-            return self._output.attached_to(fault)
+            message = fault.message + self._or_stop_early()
+            return self._output.attached_to(SourceError(message, category=fault.code))
         if fault.output:
             self._output.add_line(fault.output)
         return note_held_back(self._output.attached_to(fault), self._held_back)
 
     def _record(self, request: AgentRequest) -> bool:
         if self._route.steps:
-            return self._route.end(self._context.allow_empty) is not None
+            self._is_complete = self._route.is_over or self._after_via() == self._stop_after
+            return self._is_complete
         self._capture.add(request)
         return self._capture.counted == self._stop_after
+
+    def _pause(self, request: AgentRequest) -> float:
+        # Or a guardrail of an agent on the path would sometimes come after the last step.
+        return self._route.guardrail_pause(request) if self._route.replies else 0
+
+    def _has_fallen_quiet(self) -> bool:
+        if self._model.is_quiet and self._after_via():
+            self._is_complete = True
+        return self._is_complete
+
+    def _after_via(self) -> int:
+        return len(self._route.counted(self._context.allow_empty))
+
+    def _or_stop_early(self) -> str:
+        count = self._after_via()
+        return f"; or set stopAfter: {count} to lock only what came before" if count else ""
 
     def _what_was_sent(self) -> str:
         model = self._model

@@ -1,14 +1,21 @@
 """Finding every agent of a program, by taking each delegation in a run of its own."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.core.surface.secrets import holds_secret
 from pytest_tool_surface.sources.agent.entries import literal_glob, new_id
+from pytest_tool_surface.sources.agent.found import (
+    MOST_STEPS,
+    Found,
+    count_lists,
+    likeness,
+    split_pipeline,
+)
 from pytest_tool_surface.sources.agent.handoffs import (
     Delegation,
     delegates,
@@ -16,14 +23,12 @@ from pytest_tool_surface.sources.agent.handoffs import (
     is_same_name,
     may_do_more,
 )
-from pytest_tool_surface.sources.agent.route import AgentRequest
-from pytest_tool_surface.sources.agent.structured import reply_value
+from pytest_tool_surface.sources.agent.route import AgentRequest, Route
 from pytest_tool_surface.sources.agent.trials import (
     OutOfRunsError,
     Trial,
     Trials,
     settled,
-    signature,
     spelled,
     variations,
 )
@@ -31,58 +36,11 @@ from pytest_tool_surface.sources.saved.requests import system_prompt, texts_in
 from pytest_tool_surface.system.process import describe_exit
 
 _UNNAMED = "main"
-_DEEPEST = 64  # The most steps that a plan's `via` may have.
 _IF_NO_AGENT = "if it leads to no other agent, list it under unfollowed"
-_UNREACHABLE = (
-    "another agent or a guardrail ran beside or after it, and no steps lead there; add a surface "
-    "whose command runs that one alone"
-)
 
 
 class _CrashError(SourceError):
     pass
-
-
-@dataclass(eq=False)
-class Found:
-    """One surface. Without `via`, it has every agent that runs before any delegation."""
-
-    id: str
-    trial: Trial
-    requests: list[AgentRequest]  # Those that it locks.
-    replies: list[Any]
-    parent: "Found | None" = None
-    unfollowed: list[str] = field(default_factory=list)
-
-    @property
-    def stop_after(self) -> int | None:
-        """For a program that does not exit by itself: the last request that shows a new agent."""
-        if self.trial.via or self.trial.status == 0:
-            return None
-        shown = [(request.tools, request.schema) for request in self.requests]
-        return max(shown.index(agent) for agent in shown) + 1
-
-    @property
-    def allow_empty(self) -> bool:
-        # `stopAfter` must count a guardrail too, or one that runs beside its agent could be missed.
-        counted = self.requests[: self.stop_after] if self.stop_after else []
-        has_tools = any(request.tools for request in self.requests)
-        return not has_tools or not all(request.tools for request in counted)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """What its source adds to the program's."""
-        options = {
-            "replies": self.replies,
-            "via": self.trial.via,
-            "stopAfter": self.stop_after,
-            "unfollowed": self.unfollowed,
-        }
-        return {key: value for key, value in options.items() if value}
-
-    @property
-    def lineage(self) -> list["Found"]:
-        return [self, *(self.parent.lineage if self.parent else ())]
 
 
 class Follower:
@@ -97,9 +55,8 @@ class Follower:
         self._named_tools = named_tools
         self._problems: list[tuple[Found, str]] = []
         self._taken: dict[str, Found | None] = {}  # For a way back, the surface that it leads to.
-        self._reached: set[tuple[str, str]] = set()  # Each label, with the agent behind it.
+        self._reached: set[tuple[str, Hashable]] = set()  # Each label, with the agent behind it.
         self._tried_replies: set[str] = set()
-        self._unreachable: set[str] = set()  # The likeness of each agent that no steps lead to.
 
     @property
     def problems(self) -> list[str]:
@@ -109,10 +66,7 @@ class Follower:
     @property
     def agents(self) -> list[AgentRequest]:
         """One request of each agent."""
-        first = [surface for surface in self.surfaces if not surface.trial.via]
-        distinct = {signature(request): request for start in first for request in start.requests}
-        later = [surface.requests[0] for surface in self.surfaces if surface.trial.via]
-        return [*distinct.values(), *later]
+        return list({r.signature: r for found in self.surfaces for r in found.requests}.values())
 
     def follow(self) -> None:
         """Raises `SourceError` if the program shows no agent at all."""
@@ -133,7 +87,7 @@ class Follower:
             crashed = [d for d in self._delegations(surface) if not self._visit(surface, d)]
             for delegation in crashed:
                 self._visit(surface, delegation, after_siblings=True)
-            if not surface.trial.via:
+            if not surface.via:
                 self._try_other_routes(surface)
 
     def _delegations(self, surface: Found) -> Iterator[Delegation]:
@@ -186,8 +140,8 @@ class Follower:
                 f"or {_IF_NO_AGENT}"
             )
         first = self._returning_steps(surface) if after_siblings else []
-        via, name = [*surface.trial.via, *first, delegation.step], delegation.agent_name
-        if holds_secret(delegation.step) or len(via) > _DEEPEST:
+        via, name = [*surface.via, *first, delegation.step], delegation.agent_name
+        if holds_secret(delegation.step) or len(via) > MOST_STEPS:
             raise SourceError(
                 "its name looks like a credential, or its path is too long for a plan"
             )
@@ -205,45 +159,24 @@ class Follower:
             )
         if trial.route.has_reached(end) or not end.tools:
             for earlier in surface.lineage[1:]:
-                if end.tools and signature(end) in map(signature, earlier.requests):
+                if end.tools and end.signature in (r.signature for r in earlier.requests):
                     return earlier
-            if end.tools or signature(end) in map(signature, surface.trial.requests):
+            if end.tools or end.signature in (r.signature for r in surface.trial.requests):
                 raise SourceError(
                     f"the call led to nothing that was not seen before; {_IF_NO_AGENT}"
                 )
-        if (delegation.label, signature(end)) not in self._reached:
-            self._reached.add((delegation.label, signature(end)))
-            found = self._add(name, trial, end, surface)
-            self._add_successors(found, f"after-{found.id}")
+        if (delegation.label, end.signature) not in self._reached:
+            self._reached.add((delegation.label, end.signature))
+            self._add_sub_agent(name, trial, end, surface)
         return None
 
     def _returning_steps(self, parent: Found) -> list[Any]:
         """The calls of those of its agents that hand back, and may leave state for a sibling."""
         return [
-            found.trial.via[-1]
+            found.via[-1]
             for found in self.surfaces
-            if found.parent is parent and found.trial.route.has_reached(found.trial.requests[-1])
+            if found.parent is parent and found.trial.route.has_returned(found.trial.requests[-1])
         ]
-
-    def _add_successors(self, surface: Found, name: str) -> None:
-        """Other agents may run after this one has answered, as in a pipeline."""
-        route, answers = surface.trial.route, list[Any]()
-        later = [request for request in route.after if not route.is_passed_over(request)]
-        own_place = later.index(surface.requests[0])
-        known = set(map(_likeness, self.agents))
-        for place, request in enumerate(later):
-            if place > own_place and _likeness(request) not in known | self._unreachable:
-                via = [*surface.trial.via, *answers]
-                trial = self._trials.run(via, surface.trial.replies, self._new_id(name))
-                end = trial.route.end(allow_empty=not request.tools)
-                is_same = end and (end.tools, end.schema) == (request.tools, request.schema)
-                if end and is_same and len(via) <= _DEEPEST:
-                    self._add_successors(self._add(name, trial, end, surface), name)
-                    return
-                self._unreachable.add(_likeness(request))
-                self._problems.append((surface, _UNREACHABLE))
-            schema = request.schema
-            answers.append({"reply": reply_value(surface.replies, schema) if schema else "OK"})
 
     def _try_other_routes(self, start: Found) -> None:
         """A router's other answers can lead to other agents."""
@@ -269,15 +202,37 @@ class Follower:
 
     def _add_start(self, name: str, trial: Trial) -> Found:
         replies = settled(trial.replies, trial.requests)
-        self.surfaces.append(Found(self._new_id(name), trial, trial.requests, replies))
-        return self.surfaces[-1]
+        found = Found(self._new_id(name), [], trial, trial.requests, replies)
+        self.surfaces.append(found)
+        if trial.status != 0:
+            # Guardrails count too, or one that runs beside its agent could be missed.
+            shown = [request.signature for request in trial.requests]
+            found.stop_at(trial.requests[: max(map(shown.index, shown)) + 1])
+        if count_lists(trial.requests) > 1 and (paced := self._pace(found)):
+            found.is_parallel = count_lists(paced.parallel) > 1
+        return found
 
-    def _add(self, name: str, trial: Trial, end: AgentRequest, parent: Found) -> Found:
+    def _add_sub_agent(self, name: str, trial: Trial, end: AgentRequest, parent: Found) -> None:
         # Written down, so that a path through this agent does not end at one of its guardrails.
         guardrails = [request for request in trial.route.after if end.tools and not request.tools]
-        replies = settled(trial.replies, guardrails)
-        self.surfaces.append(Found(self._new_id(name), trial, [end], replies, parent))
-        return self.surfaces[-1]
+        replies, known = settled(trial.replies, guardrails), set(map(likeness, self.agents))
+        found = Found(self._new_id(name), trial.via, trial, trial.route.covered, replies, parent)
+        self.surfaces.append(found)
+        steps = filterfalse(Route(replies=replies).is_passed_over, found.requests)
+        if trial.fault is not None:
+            self._problems.append((found, f"after that agent's reply, {trial.fault.message}"))
+        elif set(map(likeness, steps)) - known - {likeness(end)} and (paced := self._pace(found)):
+            for step in split_pipeline(found, paced, known):
+                step.id = self._new_id(f"after-{found.id}")
+                self.surfaces.append(step)
+
+    def _pace(self, surface: Found) -> Trial | None:
+        purpose = f"the order of the agents in {surface.id}"
+        try:
+            trial = self._trials.run(surface.via, surface.replies, purpose, pace=True)
+        except OutOfRunsError:
+            return None  # The surface still covers all of them.
+        return None if trial.fault else trial
 
     def _new_id(self, name: str) -> str:
         return new_id(
@@ -287,8 +242,3 @@ class Follower:
     def _report(self, surface: Found, delegation: Delegation, problem: str) -> None:
         name = "agent" if holds_secret(delegation.label) else delegation.agent_name
         self._problems.append((surface, f"its delegation to {new_id(name, ())}: {problem}"))
-
-
-def _likeness(request: AgentRequest) -> str:
-    """An agent is known by its tools, whatever its prompt says at that point, if it has any."""
-    return repr(request.tools) if request.tools else signature(request)

@@ -38,7 +38,7 @@ class StandInModel(Recording):
         return [request.body for request in self._received]
 
     def via(self, *steps: Any) -> None:
-        """Take these steps, written as in a plan. The surface is the first request after them."""
+        """Take these steps, written as in a plan. The surface is the requests after them."""
         plan = {"surfaces": {"any": {"source": {"command": ["any"], "via": list(steps)}}}}
         if next(iter(problems(plan, "plan")), None) is not None:
             raise ValueError(
@@ -70,14 +70,14 @@ class StandInModel(Recording):
                 server.shutdown()
 
     def observe(self, source: Source, context: Context) -> Observation:
-        model, capture = self._model, RequestRecorder(source, context)
+        model, capture = self._model, RequestRecorder(source, context, self._model.route)
         if model.fault is not None:
             raise self._output.attached_to(model.fault)
         if not self._received:
             raise self._output.attached_to(SourceError(self._why_no_request()))
         received = list(self._received)
         if model.route.steps:
-            received = [model.route.destination("the fixture returned", context.allow_empty)]
+            received = model.route.destination("the fixture returned", context.allow_empty)
         for request in received:
             capture.add(request)
         if not capture.counted:

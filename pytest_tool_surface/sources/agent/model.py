@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from pytest_tool_surface.core.errors import SourceError, as_source_error
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.core.surface.observation import Observation
+from pytest_tool_surface.core.surface.observation import Observation, Tool
 from pytest_tool_surface.sources.agent.delegation import open_ended_notes
 from pytest_tool_surface.sources.agent.replies import api_for, may_generate, preliminary
 from pytest_tool_surface.sources.agent.replies.wire import ID_MARK, ModelTurn, Response, refusal
@@ -30,6 +31,7 @@ from pytest_tool_surface.sources.saved.requests import Requests, system_prompt
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
 _PARALLEL_REQUEST_SECONDS = 3.0
+_QUIET_SECONDS = 10.0
 _HEADLESS_GEMINI = "You are a non-interactive CLI agent"
 _GEMINI_NOTE = (
     "Without a terminal, Gemini CLI leaves out the tools that need approval, including those of "
@@ -41,8 +43,8 @@ class Model:
     """Safe to use from many threads. Once it is closed, it answers and records nothing more.
 
     `record` is given each request for output, and returns True to close the model before that
-    request is answered. With `close_on_fault`, the first fault closes it too. `pause` is the
-    seconds for which a request with tools waits while there are steps to take.
+    request is answered. With `close_on_fault`, the first fault closes it too. `pause` gives
+    the seconds for which a request waits before it is recorded.
     """
 
     def __init__(
@@ -51,7 +53,7 @@ class Model:
         route: Route,
         output: Output,
         close_on_fault: bool,
-        pause: float = 0,
+        pause: Callable[[AgentRequest], float] = lambda request: 0,
     ) -> None:
         self.route = route
         self.fault: SourceError | None = None
@@ -63,6 +65,12 @@ class Model:
         self._close_on_fault = close_on_fault
         self._pause = pause
         self._changed = threading.Condition()
+        self._latest_at = time.monotonic()
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it has waited so long for another request that none is to be expected."""
+        return time.monotonic() - self._latest_at > _QUIET_SECONDS
 
     def close(self) -> None:
         with self._changed:
@@ -118,8 +126,8 @@ class Model:
             return AgentRequest(body, [])
 
     def _take_turn(self, request: AgentRequest) -> ModelTurn:
-        if request.tools and len(self.route.answered) < len(self.route.steps):
-            self._changed.wait_for(lambda: self.closed, self._pause)
+        self._latest_at = time.monotonic()
+        self._changed.wait_for(lambda: self.closed, self._pause(request))
         self._changed.wait_for(
             lambda: self.closed or not self.route.expects_another(request),
             _PARALLEL_REQUEST_SECONDS,
@@ -147,12 +155,14 @@ class RequestRecorder:
     Only requests with tools count, unless the surface may be empty.
     """
 
-    def __init__(self, source: Source, context: Context) -> None:
+    def __init__(self, source: Source, context: Context, route: Route) -> None:
         self.counted = 0
         self.last_new = 0  # The count at the latest request that showed something new.
         self._source = source
         self._notes: set[str] = set()
         self._allow_empty = context.allow_empty
+        # After `via`, a guardrail may run beside the sub-agent at any time.
+        self._is_parallel = bool(route.steps or source.options.get("parallel"))
         options = reading_options(source)
         self._allow_presets = options["allow_presets"]
         self._shown = Requests(include_prompt=options["include_prompt"])
@@ -161,7 +171,7 @@ class RequestRecorder:
         """Raises `SourceError`."""
         if not self._allow_presets:
             refuse_preset(request.body)
-        is_new = self._shown.add(request.tools, request.body)
+        is_new = self._shown.add(request.tools, request.body, request.role)
         names = {tool["name"] for tool in request.tools}
         if "run_shell_command" not in names and _HEADLESS_GEMINI in system_prompt(request.body):
             self._notes.add(_GEMINI_NOTE)
@@ -173,4 +183,12 @@ class RequestRecorder:
     def observation(self) -> Observation:
         shown = self._shown.observation()
         notes = (*shown.notes, *self._notes, *open_ended_notes(shown.tools, self._source))
-        return replace(shown, from_stand_in=True, notes=notes)
+        toolsets = list(shown.toolsets)
+        if self._is_parallel:
+            toolsets.sort(key=lambda indexes: _sort_key([shown.tools[i] for i in indexes]))
+        return replace(shown, from_stand_in=True, notes=notes, toolsets=tuple(toolsets))
+
+
+def _sort_key(tools: list[Tool]) -> tuple[list[str], str]:
+    """Names come first, so that an edited description does not move a list."""
+    return [tool["name"] for tool in tools], repr(tools)

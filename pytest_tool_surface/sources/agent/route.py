@@ -1,7 +1,10 @@
 """Taking the steps of `via`. No other tool is called, because a tool really runs."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
@@ -15,6 +18,10 @@ from pytest_tool_surface.sources.agent.structured import (
     reply_value,
     step_text,
 )
+from pytest_tool_surface.sources.saved.requests import system_prompt
+
+_GUARDRAIL_SECONDS = 0.5
+_MOST_REPEATS = 50  # Of one agent's request, because a program may ask again for ever.
 
 
 class Call(NamedTuple):
@@ -41,6 +48,16 @@ class AgentRequest(NamedTuple):
         """That of the output which it asks for, or an empty one."""
         return output_schema(self.body)
 
+    @property
+    def role(self) -> str:
+        """What tells apart agents with the same tools. A prompt's digits are often the time."""
+        return repr((self.schema, re.sub(r"\d", "", system_prompt(self.body))))
+
+    @property
+    def signature(self) -> tuple[str, str]:
+        """The same for all the requests of one agent."""
+        return repr(self.tools), self.role
+
 
 def read_steps(via: Sequence[Any]) -> list[Call | Reply]:
     """The steps of a `via` that the plan's schema accepts."""
@@ -60,6 +77,13 @@ class Route:
         self.answered: list[AgentRequest] = []  # One for each step taken.
         self.after: list[AgentRequest] = []  # The requests after the last step.
         self._offered: dict[str, None] = {}  # The tools seen since the latest step.
+        self._asked = Counter[tuple[str, str]]()  # The signatures in `after`.
+
+    def guardrail_pause(self, request: AgentRequest) -> float:
+        """The seconds that a guardrail beside this agent gets to ask and object, before a step."""
+        step = self._next_step()
+        is_taken = _tool_call(step, request.tools) if isinstance(step, Call) else step
+        return _GUARDRAIL_SECONDS if request.tools and is_taken else 0
 
     def expects_another(self, request: AgentRequest) -> bool:
         """Whether the next step is a reply that is probably meant for a different request.
@@ -82,6 +106,7 @@ class Route:
         else:
             if self.steps and step is None:
                 self.after.append(request)
+                self._asked[request.signature] += 1
             self._offered.update(dict.fromkeys(tool["name"] for tool in request.tools))
             if not request.schema:
                 return ModelTurn(number)
@@ -103,11 +128,37 @@ class Route:
         return None
 
     def has_reached(self, request: AgentRequest) -> bool:
-        """Whether a step was taken at a request with the same tools."""
-        return bool(request.tools) and any(request.tools == step.tools for step in self.answered)
+        """Whether a step was taken at a request with the same tools and output schema."""
+        return any(_is_alike(request, earlier) for earlier in self.answered)
 
-    def destination(self, ending: str, allow_empty: bool) -> AgentRequest:
-        """The request to lock. Raises `SourceError`; `ending` says how the program ended."""
+    def has_returned(self, request: AgentRequest) -> bool:
+        """Whether an agent that delegated sent it. That agent's surface covers what follows."""
+        taken = zip(self.steps, self.answered, strict=False)
+        return any(isinstance(step, Call) and _is_alike(request, at) for step, at in taken)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the latest request shows that the path has nothing more to give."""
+        return any(
+            self.has_returned(latest) or self._asked[latest.signature] >= _MOST_REPEATS
+            for latest in self.after[-1:]
+        )
+
+    @property
+    def covered(self) -> list[AgentRequest]:
+        """The requests from the last step until an agent that delegated has its turn again."""
+        return list(takewhile(lambda request: not self.has_returned(request), self.after))
+
+    def counted(self, allow_empty: bool) -> list[AgentRequest]:
+        """Those of `covered` that have tools, or that may lack them and are not a guardrail's."""
+        return [
+            request
+            for request in self.covered
+            if request.tools or (allow_empty and not self.is_passed_over(request))
+        ]
+
+    def destination(self, ending: str, allow_empty: bool) -> list[AgentRequest]:
+        """The requests to lock. Raises `SourceError`; `ending` says how the program ended."""
         taken, step = len(self.answered), self._next_step()
         if isinstance(step, Call):
             raise SourceError(
@@ -126,30 +177,34 @@ class Route:
                 f"no request followed step {taken} of via, and {ending}; "
                 "check that step's values, and that it leads to another agent"
             )
-        end = self.end(allow_empty)
-        is_new = end is not None and bool(end.tools) and not self.has_reached(end)
-        if not (is_new or allow_empty or self.after[0].tools):
+        counted = self.counted(allow_empty)
+        if counted and not self.has_reached(counted[0]):
+            return counted
+        if not (allow_empty or self.after[0].tools):
             raise SourceError(
                 f"the request after step {taken} of via has no tools; add a reply step if it is a "
                 "guardrail's, or set allowEmpty: true if this agent has none"
             )
-        if end is None:
+        if not any(request.tools for request in self.after):
             raise SourceError(
                 f"only requests that replies answers followed step {taken} of via, and {ending}; "
                 "check that those values get past the guardrails, and that none fits this agent"
             )
-        if self.has_reached(end):
-            raise SourceError(
-                f"step {taken} of via led back to a tool list that the path had already reached; "
-                "check that it delegates and that its arguments name an agent, or, if it hands "
-                "back to an earlier agent, remove this surface and rename the earlier one after "
-                "that agent, as in triage for transfer_to_triage"
-            )
-        return end
+        raise SourceError(
+            f"step {taken} of via led back to a tool list that the path had already reached; "
+            "check that it delegates and that its arguments name an agent, or, if it hands "
+            "back to an earlier agent, remove this surface and rename the earlier one after "
+            "that agent, as in triage for transfer_to_triage"
+        )
 
     def _next_step(self) -> Call | Reply | None:
         taken = len(self.answered)
         return self.steps[taken] if taken < len(self.steps) else None
+
+
+def _is_alike(one: AgentRequest, other: AgentRequest) -> bool:
+    """The prompt is left out, because it may show what has happened in between."""
+    return bool(one.tools) and (one.tools, one.schema) == (other.tools, other.schema)
 
 
 def _tool_call(step: Call, tools: Sequence[Tool]) -> ToolCall | None:

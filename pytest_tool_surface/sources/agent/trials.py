@@ -1,8 +1,6 @@
 """Exploratory runs of a program, and the search for replies that get past its guardrails."""
 
 import json
-import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -15,13 +13,10 @@ from pytest_tool_surface.sources.agent.route import AgentRequest, Route
 from pytest_tool_surface.sources.agent.structured import best_fit, choices, reply_value
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
-from pytest_tool_surface.sources.saved.requests import system_prompt
 
 _MOST_ATTEMPTS = 16  # For one path.
 _MOST_REQUESTS = 50  # In one run, because a program may ask again for ever.
-_QUIET_SECONDS = 10.0
-# A guardrail that runs beside its agent needs time to object, or a path would work by luck.
-_GUARDRAIL_SECONDS = 0.5
+_PACE_SECONDS = 0.5
 
 
 class OutOfRunsError(Exception):
@@ -34,6 +29,7 @@ class Trial(NamedTuple):
     requests: list[AgentRequest]
     status: int | None
     fault: SourceError | None
+    parallel: list[AgentRequest]  # In a paced run, those that were open at the same time.
 
     @property
     def replies(self) -> list[Any]:
@@ -50,8 +46,8 @@ class Trial(NamedTuple):
 
     @property
     def progress(self) -> tuple[int, ...]:
-        seen = set(map(signature, self.requests))
-        with_tools = {signature(request) for request in self.requests if request.tools}
+        seen = {request.signature for request in self.requests}
+        with_tools = {request.signature for request in self.requests if request.tools}
         return self.arrived, len(self.route.answered), len(with_tools), len(seen)
 
 
@@ -68,29 +64,37 @@ class Trials:
         self._show = show
         self._has_guardrails = False
 
-    def run(self, via: list[Any], replies: list[Any], purpose: str) -> Trial:
-        """Unlike a check, it goes on after the end of `via`, to see whether more agents follow."""
+    def run(self, via: list[Any], replies: list[Any], purpose: str, pace: bool = False) -> Trial:
+        """With `pace`, each reply after the steps is delayed, to see which requests wait for it."""
         if self.runs == self.most_runs:
             raise OutOfRunsError
         self.runs += 1
         self._show(f"Run {self.runs} of at most {self.most_runs}: {purpose}")
-        route, requests, times = Route(via, replies), list[AgentRequest](), list[float]()
+        route, requests, parallel = Route(via, replies), list[AgentRequest](), list[AgentRequest]()
+        waiting: list[AgentRequest] = []
+
+        def pause(request: AgentRequest) -> float:
+            if not pace or len(route.answered) < len(route.steps):
+                return route.guardrail_pause(request) if self._has_guardrails else 0
+            if not route.is_passed_over(request):
+                parallel.extend([*waiting, request] if waiting else [])
+                waiting.append(request)
+            return _PACE_SECONDS
 
         def record(request: AgentRequest) -> bool:
             requests.append(request)
-            times.append(time.monotonic())
-            has_returned = bool(route.after) and route.has_reached(request)
-            return has_returned or len(requests) == _MOST_REQUESTS
+            if request in waiting:
+                waiting.remove(request)
+            return route.is_over or len(requests) == _MOST_REQUESTS
 
-        def is_quiet() -> bool:
-            return bool(route.after) and time.monotonic() - times[-1] > _QUIET_SECONDS
-
-        output, pause = Output(), _GUARDRAIL_SECONDS if self._has_guardrails else 0
+        output = Output()
         model = Model(record, route, output, close_on_fault=True, pause=pause)
-        status, _ = run_program(self._source, self._context, model, output, is_quiet)
+        status, _ = run_program(
+            self._source, self._context, model, output, lambda: bool(route.after) and model.is_quiet
+        )
         if not via:
             self._has_guardrails |= any(choices(request.schema) for request in requests)
-        return Trial(via, route, requests, status, model.fault)
+        return Trial(via, route, requests, status, model.fault, parallel)
 
     def search(self, via: list[Any], replies: list[Any], purpose: str) -> Trial:
         """The run that got furthest. Each attempt changes one value of the best run so far."""
@@ -144,8 +148,3 @@ def variations(
 
 def spelled(replies: list[Any]) -> str:
     return repr(sorted(json.dumps(reply, sort_keys=True) for reply in replies))
-
-
-def signature(request: AgentRequest) -> str:
-    """What tells two agents apart. Digits are left out of the prompt, which often has the time."""
-    return repr((request.tools, request.schema, re.sub(r"\d", "", system_prompt(request.body))))

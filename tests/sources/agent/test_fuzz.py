@@ -47,7 +47,7 @@ def test_any_request_is_answered_or_refused(target, body, step, schema):
         body |= {"tools": [{"name": step, "input_schema": schema}]}
     elif step is not None:
         body |= {"tools": [], "format": schema}
-    capture = RequestRecorder(Source(SOURCE_TYPES["command"], ()), Context(Path()))
+    capture = RequestRecorder(Source(SOURCE_TYPES["command"], ()), Context(Path()), Route())
     route = Route([step] if step else [])
     model = Model(lambda request: bool(capture.add(request)), route, Output(), close_on_fault=True)
     response = model.answer("POST", target, json.dumps(body).encode())

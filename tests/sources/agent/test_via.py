@@ -1,4 +1,4 @@
-"""Following delegation: the stand-in takes the steps of `via`, and the next request is observed."""
+"""Following delegation: the stand-in takes the steps of `via`, and what follows is observed."""
 
 import jsonschema
 import pytest
@@ -46,13 +46,54 @@ def follow(tmp_path):
     return run
 
 
-def test_only_the_named_tools_are_called_and_the_last_request_is_not_answered(follow, tmp_path):
+def test_only_the_named_tools_are_called_and_stop_after_leaves_a_request_unanswered(
+    follow, tmp_path
+):
     seen = follow({"call": "task", "with": {"agent": "billing"}}, "to_audit", stopAfter=1)
     assert names(seen) == ["inspect"]
     assert (tmp_path / "log").read_text().splitlines() == [
         "triage task {'agent': 'billing', 'count': 0}",
         "billing to_audit {'agent': 'x', 'count': 0}",
     ]
+
+
+def test_the_surface_ends_where_an_agent_that_delegated_has_its_turn_again(follow, tmp_path):
+    main = "ask('go'); ask('b'); ask(); ask('a'); ask('go'); open('went-on', 'w'); ask('c')"
+    assert names(follow("go", main=main)) == ["b", "a"]
+    assert not (tmp_path / "went-on").exists()
+    assert names(follow("go", main=main, stopAfter=1)) == ["b"]
+    assert names(follow("go", main=main, stopAfter=2, allow_empty=True)) == ["b"]
+
+
+@pytest.mark.parametrize("rest", ["time.sleep(60)", "while True: ask('a')"])
+def test_a_program_that_never_exits_is_stopped_when_it_shows_nothing_new(follow, monkeypatch, rest):
+    monkeypatch.setattr(model, "_QUIET_SECONDS", 0.2)
+    assert names(follow("go", main=f"ask('go'); ask('a')\n{rest}")) == ["a"]
+
+
+def test_a_slow_sub_agent_is_awaited(follow, monkeypatch):
+    monkeypatch.setattr(model, "_QUIET_SECONDS", 0.01)
+    assert names(follow("go", main="ask('go'); ask(); time.sleep(0.2); ask('a')")) == ["a"]
+
+
+def test_a_timeout_after_the_sub_agent_is_no_pass(follow):
+    fault = fault_of(follow, "go", main="ask('go'); ask('a'); time.sleep(60)", timeout=2)
+    assert "raise timeout" in fault.message and "set stopAfter: 1" in fault.message
+
+
+def test_a_program_that_cannot_use_the_sub_agents_reply_is_noted(follow):
+    assert follow("go", main="ask('go'); ask('a')").notes == ()
+    [note] = follow("go", main="ask('go'); ask('a'); sys.exit(3)").notes
+    assert "exited with status 3" in note
+
+
+def test_a_guardrail_with_tools_is_not_in_the_surface_of_a_later_agent(follow):
+    main = """
+        import threading
+        threading.Timer(0.05, ask, ["look_up"]).start()
+        ask("go"); time.sleep(0.2); ask("a")
+    """
+    assert names(follow("go", main=main, replies=[{"abuse": False}])) == ["a"]
 
 
 def test_a_call_waits_for_a_request_that_offers_its_tool(follow):
