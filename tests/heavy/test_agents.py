@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tool_surface.cli import main
 from pytest_tool_surface.core.formats.plan import read_plan
 from pytest_tool_surface.sources.registry import SOURCE_TYPES
 from tests.pages import fenced, follow
@@ -52,6 +53,19 @@ def test_a_streamed_handoff_is_a_tool_and_its_target_is_a_surface_of_its_own(pyt
     result = pytester.runpytest("-vv")
     result.stdout.fnmatch_lines(["FAILED *::triage - surface drift: description-changed 1"])
     result.stdout.fnmatch_lines(["FAILED *::billing - surface drift: input-schema-changed 1"])
+
+
+def test_a_guardrail_beside_a_sub_agent_cannot_gain_its_tools_unseen(pytester):
+    program = install(pytester, "with_guarded_sub_agent.py")
+    assert (
+        main(["init", "agent", "--follow", "--timeout", "180", "--command", "python", "agent.py"])
+        == 0
+    )
+    pytester.runpytest("--surface-approve").assert_outcomes(passed=2)
+    edit(program, "tools=[])", "tools=[search])")
+    result = pytester.runpytest("-vv")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["FAILED *::handbook - surface drift: toolset-changed 1"])
 
 
 def test_structured_output_needs_the_stop_after_that_the_failure_suggests(pytester):
