@@ -82,7 +82,9 @@ def run(arguments: argparse.Namespace) -> int:
     settings, has_folder = read_settings(), "/" in name.replace(os.sep, "/")
     path = place_plan(named, settings, has_folder=has_folder, fixture=arguments.fixture)
     if plan_paths(path):
-        raise usage_error(f"{path} exists; edit it, or choose another name")
+        raise usage_error(
+            f"{path} exists; edit it, delete it to start again, or choose another name"
+        )
     data = _plan_text(_source_lines(arguments, path.parent), arguments)
     plan, follower = read_plan(data, path.name, SOURCE_TYPES), None
     if arguments.follow and (source := plan.surfaces["default"].source):

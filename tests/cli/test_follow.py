@@ -120,6 +120,50 @@ def test_each_answer_of_a_router_is_tried(project, follow):
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("tools", [[], ["search"]])
+def test_a_routers_branch_is_found_although_it_shows_no_new_list(project, follow, tools):
+    program = "run(decide(to={'enum': ['faq', 'chat']})['to'])"
+    surfaces, _ = follow({"faq": ["search"], "chat": tools}, program)
+    assert_fails_alone(project, surfaces, "chat")
+
+
+@pytest.mark.heavy
+def test_branches_without_a_system_prompt_are_told_apart_by_their_first_message(project, follow):
+    program = """
+        to = decide(to={"enum": ["chat", "joke"]})["to"]
+        tools = [tool("wipe")] * os.path.exists(to + ".more")
+        reply({"messages": [{"role": "user", "content": f"Write a {to}."}], "tools": tools})
+    """
+    surfaces, _ = follow({}, program)
+    assert_fails_alone(project, surfaces, "joke")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("last", ["draft", "twin"])
+def test_a_pipeline_may_come_back_to_an_earlier_list(project, follow, last):
+    agents = {"triage": ["transfer_to_draft"], "draft": ["write"], "edit": [], "twin": ["write"]}
+    surfaces, _ = follow(agents, f"run('triage') == 'draft' and run('edit') and run('{last}')")
+    project.approve().assert_outcomes(passed=3)
+    project.write("agent.py", (project.path / "agent.py").read_text().replace("[],", "['write'],"))
+    project.run().assert_outcomes(passed=2, failed=1)
+    assert "surface drift" in project.failures()["after-draft"]
+    project.approve().assert_outcomes(passed=len(surfaces))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("tools", [[], ["search"]])
+def test_a_step_that_runs_only_if_a_sub_agent_has_returned_is_covered(project, follow, tools):
+    program = """
+        done = []
+        while reply({"tools": [tool("call_faq_agent")]})["type"] != "text":
+            done.append(run("faq"))
+        done and run("audit")
+    """
+    surfaces, _ = follow({"faq": tools, "audit": ["inspect"]}, program)
+    assert_fails_alone(project, surfaces, "audit", "call_faq_agent")
+
+
+@pytest.mark.heavy
 def test_an_agent_that_runs_after_a_sub_agent_is_found(project, follow):
     agents = {"triage": ["transfer_to_draft"], "draft": [], "publish": ["post"]}
     surfaces, _ = follow(agents, "run('triage') == 'draft' and run('publish')")
@@ -144,7 +188,7 @@ def test_a_later_step_is_found_although_its_prompt_differs_in_each_run(project, 
     program = """
         if run("triage") == "draft":
             tools = [tool("wipe")] * os.path.exists("summary.more")
-            reply({"system": f"The job is {os.urandom(32).hex()}.", "tools": tools})
+            reply({"system": f"The job is {os.urandom(32).hex(' ')}.", "tools": tools})
     """
     surfaces, _ = follow({"triage": ["transfer_to_draft"], "draft": []}, program)
     assert_fails_alone(project, surfaces, "summary", "after-draft")
@@ -283,7 +327,8 @@ def test_an_agent_that_needs_a_siblings_result_is_called_after_it(project, follo
 
 @pytest.mark.heavy
 def test_a_program_that_cannot_use_the_reply_gets_stop_after(project, follow):
-    surfaces, _ = follow({"triage": ["find"]}, "decide(why={}); run('triage'); sys.exit(3)")
+    surfaces, printed = follow({"triage": ["find"]}, "decide(why={}); run('triage'); sys.exit(3)")
+    assert "main: the program exited with status 3, so the surface has stopAfter" in printed
     assert surfaces["main"]["source"]["stopAfter"] == 2
     assert_fails_alone(project, surfaces, "triage", "main")
 

@@ -23,7 +23,7 @@ def observe(source: Source, context: Context) -> list[Observation]:
     """Raises `SourceError`.
 
     The program is killed at its `stopAfter`th request, which is left unanswered. Otherwise it must
-    exit 0 within the timeout. After `via` it may also fail, fall quiet or come to the path's end.
+    exit 0 within the timeout. After `via` it may also fail, fall quiet or go round in circles.
     """
     run = _Run(source, context)
     try:
@@ -126,7 +126,7 @@ class _Run:
         return self._capture.counted == self._stop_after
 
     def _pause(self, request: AgentRequest) -> float:
-        # Or a guardrail of an agent on the path would sometimes come after the last step.
+        # Without it, a guardrail of an agent on the path sometimes asks after the last step.
         return self._route.guardrail_pause(request) if self._route.replies else 0
 
     def _has_fallen_quiet(self) -> bool:
@@ -135,7 +135,7 @@ class _Run:
         return self._is_complete
 
     def _after_via(self) -> int:
-        return len(self._route.counted(self._context.allow_empty))
+        return len(self._route.counted(self._route.covered, self._context.allow_empty))
 
     def _or_stop_early(self) -> str:
         count = self._after_via()

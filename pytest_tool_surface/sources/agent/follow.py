@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import filterfalse
 from typing import Any
 
 from pytest_tool_surface.core.errors import SourceError
@@ -13,6 +12,7 @@ from pytest_tool_surface.sources.agent.found import (
     MOST_STEPS,
     Found,
     count_lists,
+    identity,
     likeness,
     split_pipeline,
 )
@@ -37,6 +37,10 @@ from pytest_tool_surface.system.process import describe_exit
 
 _UNNAMED = "main"
 _IF_NO_AGENT = "if it leads to no other agent, list it under unfollowed"
+_STOPS_EARLY = (
+    "the surface has stopAfter and will not see an agent that runs later; to cover those, use a "
+    "program that sends one prompt and exits with status 0"
+)
 
 
 class _CrashError(SourceError):
@@ -66,7 +70,7 @@ class Follower:
     @property
     def agents(self) -> list[AgentRequest]:
         """One request of each agent."""
-        return list({r.signature: r for found in self.surfaces for r in found.requests}.values())
+        return list({identity(r): r for found in self.surfaces for r in found.requests}.values())
 
     def follow(self) -> None:
         """Raises `SourceError` if the program shows no agent at all."""
@@ -175,7 +179,7 @@ class Follower:
         return [
             found.via[-1]
             for found in self.surfaces
-            if found.parent is parent and found.trial.route.has_returned(found.trial.requests[-1])
+            if found.parent is parent and found.trial.route.covered != found.trial.route.after
         ]
 
     def _try_other_routes(self, start: Found) -> None:
@@ -192,12 +196,10 @@ class Follower:
                 problem = "no runs were left for a router's other answers; raise --max-runs"
                 self._problems.append((start, problem))
                 return
-            known = [(request.tools, request.schema) for request in self.agents]
-            shown = [(r.tools, r.schema) for r in trial.requests if r.tools or r.schema]
             if trial.fault is not None:
                 problem = f"after another answer to a guardrail or router, {trial.fault.message}"
                 self._problems.append((start, problem))
-            elif any(agent not in known for agent in shown):
+            elif set(map(identity, trial.requests)) - set(map(identity, self.agents)):
                 self._add_start(name, trial)
 
     def _add_start(self, name: str, trial: Trial) -> Found:
@@ -208,17 +210,20 @@ class Follower:
             # Guardrails count too, or one that runs beside its agent could be missed.
             shown = [request.signature for request in trial.requests]
             found.stop_at(trial.requests[: max(map(shown.index, shown)) + 1])
+            ending = "did not exit" if trial.status is None else describe_exit(trial.status)
+            self._problems.append((found, f"the program {ending}, so {_STOPS_EARLY}"))
         if count_lists(trial.requests) > 1 and (paced := self._pace(found)):
             found.is_parallel = count_lists(paced.parallel) > 1
         return found
 
     def _add_sub_agent(self, name: str, trial: Trial, end: AgentRequest, parent: Found) -> None:
         # Written down, so that a path through this agent does not end at one of its guardrails.
-        guardrails = [request for request in trial.route.after if end.tools and not request.tools]
+        guardrails = [request for request in trial.deciding if end.tools and not request.tools]
         replies, known = settled(trial.replies, guardrails), set(map(likeness, self.agents))
         found = Found(self._new_id(name), trial.via, trial, trial.route.covered, replies, parent)
+        found.counts_toolless = not end.tools
         self.surfaces.append(found)
-        steps = filterfalse(Route(replies=replies).is_passed_over, found.requests)
+        steps = Route(replies=replies).counted(trial.deciding, allow_empty=True)
         if trial.fault is not None:
             self._problems.append((found, f"after that agent's reply, {trial.fault.message}"))
         elif set(map(likeness, steps)) - known - {likeness(end)} and (paced := self._pace(found)):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from pytest_tool_surface.sources.agent.route import AgentRequest
+from pytest_tool_surface.sources.agent.route import AgentRequest, stable_words
 from pytest_tool_surface.sources.agent.structured import reply_value
 from pytest_tool_surface.sources.agent.trials import Trial
+from pytest_tool_surface.sources.saved.requests import system_prompt, texts_in
 
 MOST_STEPS = 64  # That a plan's `via` may have.
 
@@ -23,7 +24,7 @@ class Found:
     replies: list[Any]
     parent: "Found | None" = None
     stop_after: int | None = None
-    counts_toolless: bool = False  # Towards `stop_after`.
+    counts_toolless: bool = False  # As its first agent, or towards `stop_after`.
     is_parallel: bool = False  # Its lists come in no fixed order.
     unfollowed: list[str] = field(default_factory=list)
 
@@ -59,7 +60,8 @@ def split_pipeline(first: Found, paced: Trial, known: set[Hashable]) -> Iterator
     Each surface is cut where the next begins. The last is not cut, so it sees any agent that is
     added later. It also keeps steps that run side by side, because `via` cannot tell them apart.
     """
-    requests, steps = paced.route.covered, paced.route.counted(allow_empty=True)
+    route = paced.route
+    requests, steps = route.covered, route.counted(route.before_return, allow_empty=True)
     found, start, via, known = first, 0, first.via, set(known)
     for place, (previous, request) in enumerate(pairwise(steps), 1):
         known.add(likeness(previous))
@@ -72,12 +74,21 @@ def split_pipeline(first: Found, paced: Trial, known: set[Hashable]) -> Iterator
             found.requests, requests = requests[:cut], requests[cut:]
             found.stop_at(steps[start:place])
             found, start = Found("", via, paced, requests, first.replies, found), place
+            found.counts_toolless = not request.tools
             yield found
 
 
 def likeness(request: AgentRequest) -> Hashable:
     """An agent is known by its tools, whatever its prompt says at that point, if it has any."""
-    return repr(request.tools) if request.tools else request.signature
+    return repr(request.tools) if request.tools else identity(request)
+
+
+def identity(request: AgentRequest) -> Hashable:
+    """A step with nothing else to tell it by has its instructions in the first message."""
+    if request.tools or request.schema or system_prompt(request.body):
+        return request.signature
+    conversation = [request.body.get(key) for key in ("messages", "input", "contents")]
+    return stable_words(next(texts_in(conversation), ""))
 
 
 def count_lists(requests: Sequence[AgentRequest]) -> int:

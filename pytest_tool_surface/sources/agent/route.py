@@ -1,10 +1,9 @@
 """Taking the steps of `via`. No other tool is called, because a tool really runs."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.errors import SourceError
@@ -50,13 +49,18 @@ class AgentRequest(NamedTuple):
 
     @property
     def role(self) -> str:
-        """What tells apart agents with the same tools. A prompt's digits are often the time."""
-        return repr((self.schema, re.sub(r"\d", "", system_prompt(self.body))))
+        """What tells apart agents with the same tools."""
+        return repr((self.schema, stable_words(system_prompt(self.body))))
 
     @property
     def signature(self) -> tuple[str, str]:
         """The same for all the requests of one agent."""
         return repr(self.tools), self.role
+
+
+def stable_words(text: str) -> str:
+    """Without the words that have three digits or more, which are mostly times and ids."""
+    return " ".join(word for word in text.split() if sum(map(str.isdigit, word)) < 3)
 
 
 def read_steps(via: Sequence[Any]) -> list[Call | Reply]:
@@ -127,33 +131,44 @@ class Route:
                 return request
         return None
 
-    def has_reached(self, request: AgentRequest) -> bool:
-        """Whether a step was taken at a request with the same tools and output schema."""
-        return any(_is_alike(request, earlier) for earlier in self.answered)
-
     def has_returned(self, request: AgentRequest) -> bool:
-        """Whether an agent that delegated sent it. That agent's surface covers what follows."""
-        taken = zip(self.steps, self.answered, strict=False)
-        return any(isinstance(step, Call) and _is_alike(request, at) for step, at in taken)
-
-    @property
-    def is_over(self) -> bool:
-        """Whether the latest request shows that the path has nothing more to give."""
+        """Whether an agent that delegated sent it. Its prompt may have changed in between."""
         return any(
-            self.has_returned(latest) or self._asked[latest.signature] >= _MOST_REPEATS
-            for latest in self.after[-1:]
+            isinstance(step, Call) and (at.tools, at.schema) == (request.tools, request.schema)
+            for step, at in zip(self.steps, self.answered, strict=False)
         )
 
+    def has_reached(self, request: AgentRequest) -> bool:
+        """Whether it is from an agent with tools at which a step was taken."""
+        is_answered = request.signature in (earlier.signature for earlier in self.answered)
+        return bool(request.tools) and (is_answered or self.has_returned(request))
+
     @property
-    def covered(self) -> list[AgentRequest]:
+    def before_return(self) -> list[AgentRequest]:
         """The requests from the last step until an agent that delegated has its turn again."""
         return list(takewhile(lambda request: not self.has_returned(request), self.after))
 
-    def counted(self, allow_empty: bool) -> list[AgentRequest]:
-        """Those of `covered` that have tools, or that may lack them and are not a guardrail's."""
+    @property
+    def covered(self) -> list[AgentRequest]:
+        """The requests after the last step. An agent that delegated has a surface of its own."""
+        return list(filterfalse(self.has_returned, self.after))
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the last step led straight back, or the program is going round in circles."""
+        if not self.after:
+            return False
+        latest = self.after[-1]
+        if self.has_returned(latest):
+            turns = sum(request.tools == latest.tools for request in self.after)
+            return turns > 1 or len(self.after) == 1
+        return self._asked[latest.signature] >= _MOST_REPEATS
+
+    def counted(self, requests: Sequence[AgentRequest], allow_empty: bool) -> list[AgentRequest]:
+        """Those that have tools, or that may lack them and are not a guardrail's."""
         return [
             request
-            for request in self.covered
+            for request in requests
             if request.tools or (allow_empty and not self.is_passed_over(request))
         ]
 
@@ -177,9 +192,9 @@ class Route:
                 f"no request followed step {taken} of via, and {ending}; "
                 "check that step's values, and that it leads to another agent"
             )
-        counted = self.counted(allow_empty)
-        if counted and not self.has_reached(counted[0]):
-            return counted
+        own = self.counted(self.before_return, allow_empty)
+        if own and not self.has_reached(own[0]):
+            return self.counted(self.covered, allow_empty)
         if not (allow_empty or self.after[0].tools):
             raise SourceError(
                 f"the request after step {taken} of via has no tools; add a reply step if it is a "
@@ -200,11 +215,6 @@ class Route:
     def _next_step(self) -> Call | Reply | None:
         taken = len(self.answered)
         return self.steps[taken] if taken < len(self.steps) else None
-
-
-def _is_alike(one: AgentRequest, other: AgentRequest) -> bool:
-    """The prompt is left out, because it may show what has happened in between."""
-    return bool(one.tools) and (one.tools, one.schema) == (other.tools, other.schema)
 
 
 def _tool_call(step: Call, tools: Sequence[Tool]) -> ToolCall | None:

@@ -45,6 +45,11 @@ class Trial(NamedTuple):
         return any(request.tools for request in self.requests) and not self.status
 
     @property
+    def deciding(self) -> list[AgentRequest]:
+        """The requests whose replies may decide whether it arrives."""
+        return self.route.before_return if self.route.after else self.requests
+
+    @property
     def progress(self) -> tuple[int, ...]:
         seen = {request.signature for request in self.requests}
         with_tools = {request.signature for request in self.requests if request.tools}
@@ -101,11 +106,11 @@ class Trials:
         trials, tried = [self.run(via, replies, purpose)], set[str]()
         while not trials[-1].arrived and len(trials) < _MOST_ATTEMPTS:
             latest = trials[-1]
-            tried.add(spelled(settled(latest.replies, latest.route.after or latest.requests)))
+            tried.add(spelled(settled(latest.replies, latest.deciding)))
             candidates = (
                 other
                 for trial in sorted(trials, key=lambda trial: trial.progress, reverse=True)
-                for _, other in variations(trial.replies, trial.route.after or trial.requests)
+                for _, other in variations(trial.replies, trial.deciding)
                 if spelled(other) not in tried
             )
             if (other := next(candidates, None)) is None:

@@ -42,6 +42,15 @@ def test_two_lists_may_define_one_name_differently(observe):
     assert (names(seen), len(seen.toolsets), seen.unstable) == (["a", "a"], 2, False)
 
 
+@pytest.mark.parametrize(
+    ("prompts", "lists"),
+    [(["Tier 1.", "Tier 2."], 2), (["At 9:59 for a1b2c3.", "At 10:00 for 4d5e6f."], 1)],
+)
+def test_a_list_is_locked_once_for_each_agent(observe, prompts, lists):
+    seen = observe(f"for text in {prompts} * 2: post({{'system': text, 'tools': [tool('a')]}})")
+    assert len(seen.toolsets or [seen.tools]) == lists
+
+
 def test_the_system_prompt_is_observed_on_request(observe):
     agent = "post({'system': 'Be brief.', 'tools': [tool('a')]})"
     assert observe(agent).instructions is None

@@ -57,12 +57,18 @@ def test_only_the_named_tools_are_called_and_stop_after_leaves_a_request_unanswe
     ]
 
 
-def test_the_surface_ends_where_an_agent_that_delegated_has_its_turn_again(follow, tmp_path):
-    main = "ask('go'); ask('b'); ask(); ask('a'); ask('go'); open('went-on', 'w'); ask('c')"
-    assert names(follow("go", main=main)) == ["b", "a"]
-    assert not (tmp_path / "went-on").exists()
+def test_the_surface_has_every_later_agent_but_the_one_that_delegated(follow, tmp_path):
+    main = "ask('go'); ask('b'); ask(); ask('a'); ask('go'); ask('c'); ask('go'); open('on', 'w')"
+    assert names(follow("go", main=main)) == ["b", "a", "c"]
+    assert not (tmp_path / "on").exists()
     assert names(follow("go", main=main, stopAfter=1)) == ["b"]
     assert names(follow("go", main=main, stopAfter=2, allow_empty=True)) == ["b"]
+
+
+@pytest.mark.parametrize(("between", "cause"), [("pass", "led back"), ("ask()", "has no tools")])
+def test_an_agent_that_runs_after_the_return_is_not_taken_for_the_sub_agent(follow, between, cause):
+    main = f"ask('go'); {between}; ask('go'); ask('later')"
+    assert cause in fault_of(follow, "go", main=main).message
 
 
 @pytest.mark.parametrize("rest", ["time.sleep(60)", "while True: ask('a')"])
