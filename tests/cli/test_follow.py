@@ -241,7 +241,7 @@ def test_a_sub_agents_surface_covers_its_guardrail(project, follow, work, gains)
 def test_a_guardrail_beside_the_first_step_of_a_pipeline_is_covered(
     project, follow, monkeypatch, jobs
 ):
-    monkeypatch.setattr(model, "_PARALLEL_REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr(model, "PARALLEL_REQUEST_SECONDS", 0.2)
     work = f"while delegate('faq'): side_by_side({jobs}); run('publish')"
     program = f"{dedent(GUARDED)}\nGAINS = 'search'\n{work}"
     surfaces, _ = follow({"faq": ["search"], "publish": ["post"]}, program)
@@ -250,6 +250,18 @@ def test_a_guardrail_beside_the_first_step_of_a_pipeline_is_covered(
     project.write("guardrail.more", "")
     project.run()
     assert list(project.failures()) == ["after-call_faq_agent"]
+
+
+@pytest.mark.heavy
+def test_a_slow_guardrail_is_not_taken_for_a_later_step(project, follow):
+    work = """
+        AGENTS["tone"] = ["search"] * os.path.exists("slow.more")
+        while delegate("faq"):
+            side_by_side(faq, lambda: (time.sleep(1), run("tone")))
+            run("publish")
+    """
+    surfaces, _ = follow({"faq": ["search"], "publish": ["post"]}, dedent(GUARDED) + dedent(work))
+    assert_fails_alone(project, surfaces, "slow", "call_faq_agent")
 
 
 @pytest.mark.heavy

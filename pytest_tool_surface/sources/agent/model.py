@@ -30,7 +30,7 @@ from pytest_tool_surface.sources.saved.requests import Requests, system_prompt
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
-_PARALLEL_REQUEST_SECONDS = 3.0
+PARALLEL_REQUEST_SECONDS = 3.0
 _QUIET_SECONDS = 10.0
 _HEADLESS_GEMINI = "You are a non-interactive CLI agent"
 _GEMINI_NOTE = (
@@ -130,7 +130,7 @@ class Model:
         self._changed.wait_for(lambda: self.closed, self._pause(request))
         self._changed.wait_for(
             lambda: self.closed or not self.route.expects_another(request),
-            _PARALLEL_REQUEST_SECONDS,
+            PARALLEL_REQUEST_SECONDS,
         )
         if self.closed:
             return ModelTurn(0)  # It is never sent.

@@ -8,7 +8,7 @@ from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.sources.agent.arguments import properties_of
 from pytest_tool_surface.sources.agent.command import run_program
-from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.model import PARALLEL_REQUEST_SECONDS, Model
 from pytest_tool_surface.sources.agent.route import AgentRequest, Route
 from pytest_tool_surface.sources.agent.structured import best_fit, choices, reply_value
 from pytest_tool_surface.sources.context import Context
@@ -84,7 +84,9 @@ class Trials:
             if not route.is_passed_over(request):
                 parallel.extend([*waiting, request] if waiting else [])
                 waiting.append(request)
-            return _PACE_SECONDS
+            # A check holds such a request at a reply step, where a slower one can overtake it.
+            is_held = bool(via and request.tools)
+            return _PACE_SECONDS + (PARALLEL_REQUEST_SECONDS + _PACE_SECONDS if is_held else 0)
 
         def record(request: AgentRequest) -> bool:
             requests.append(request)

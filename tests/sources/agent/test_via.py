@@ -112,14 +112,14 @@ def test_a_reply_is_completed_from_the_schema_that_was_asked_for(follow):
 
 
 def test_a_reply_goes_to_a_parallel_guardrail_even_if_its_request_is_second(follow, monkeypatch):
-    monkeypatch.setattr(model, "_PARALLEL_REQUEST_SECONDS", 30)
+    monkeypatch.setattr(model, "PARALLEL_REQUEST_SECONDS", 30)
     main = "import threading; threading.Timer(0.2, guard).start(); run()"
     assert "find" in names(follow(VERDICT, main=main))
     assert "refund" in names(follow(VERDICT, "to_billing", main=main))
 
 
 def test_a_reply_goes_to_an_agent_with_tools_if_nothing_else_asks(follow, monkeypatch):
-    monkeypatch.setattr(model, "_PARALLEL_REQUEST_SECONDS", 0.01)
+    monkeypatch.setattr(model, "PARALLEL_REQUEST_SECONDS", 0.01)
     main = "run(reply({'tools': [tool('route')]})['text'])"
     assert names(follow({"reply": "audit"}, main=main)) == ["inspect"]
 
