@@ -127,7 +127,8 @@ class _Run:
 
     def _pause(self, request: AgentRequest) -> float:
         # Without it, a guardrail of an agent on the path sometimes asks after the last step.
-        return self._route.guardrail_pause(request) if self._route.replies else 0
+        has_guardrails = self._route.replies or self._source.options.get("parallel")
+        return self._route.guardrail_pause(request) if has_guardrails else 0
 
     def _has_fallen_quiet(self) -> bool:
         if self._model.is_quiet and self._after_via():

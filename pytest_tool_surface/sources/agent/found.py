@@ -44,7 +44,7 @@ class Found:
             "replies": self.replies,
             "via": self.via,
             "stopAfter": self.stop_after,
-            "parallel": self.is_parallel,
+            "parallel": any(found.is_parallel for found in self.lineage),
             "unfollowed": self.unfollowed,
         }
         return {key: value for key, value in options.items() if value}

@@ -100,7 +100,7 @@ class Trials:
             self._source, self._context, model, output, lambda: bool(route.after) and model.is_quiet
         )
         if not via:
-            self._has_guardrails |= any(choices(request.schema) for request in requests)
+            self._has_guardrails |= bool(parallel) or any(choices(r.schema) for r in requests)
         return Trial(via, route, requests, status, model.fault, parallel)
 
     def search(self, via: list[Any], replies: list[Any], purpose: str) -> Trial:

@@ -93,13 +93,14 @@ def test_a_program_that_cannot_use_the_sub_agents_reply_is_noted(follow):
     assert "exited with status 3" in note
 
 
-def test_a_guardrail_with_tools_is_not_in_the_surface_of_a_later_agent(follow):
+@pytest.mark.parametrize("options", [{"replies": [{"abuse": False}]}, {"parallel": True}])
+def test_a_guardrail_with_tools_is_not_in_the_surface_of_a_later_agent(follow, options):
     main = """
         import threading
         threading.Timer(0.05, ask, ["look_up"]).start()
         ask("go"); time.sleep(0.2); ask("a")
     """
-    assert names(follow("go", main=main, replies=[{"abuse": False}])) == ["a"]
+    assert names(follow("go", main=main, **options)) == ["a"]
 
 
 def test_a_call_waits_for_a_request_that_offers_its_tool(follow):
