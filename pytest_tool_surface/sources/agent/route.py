@@ -50,7 +50,7 @@ class AgentRequest(NamedTuple):
     @property
     def role(self) -> str:
         """What tells apart agents with the same tools."""
-        return repr((self.schema, stable_words(system_prompt(self.body))))
+        return repr((self.schema, stable_words(system_prompt(self.body, opening_only=True))))
 
     @property
     def signature(self) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """What a series of requests showed a model."""
 
 from collections.abc import Hashable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from pytest_tool_surface.core.limits import MAX_TOOLS, MAX_TOOLSETS
@@ -63,12 +64,17 @@ class Requests:
         return Observation(tools, instructions or None, unstable=unstable, toolsets=toolsets)
 
 
-def system_prompt(body: dict[str, Any]) -> str:
-    """The text of a request's system and developer messages, in any API's shape."""
+def system_prompt(body: dict[str, Any], opening_only: bool = False) -> str:
+    """The text of a request's system and developer messages, in any API's shape.
+
+    `opening_only` leaves out those after the model's first reply, such as a note on a retry.
+    """
     prompts: list[Any] = []
     for part in objects([body, *map(body.get, WRAPPERS)]):
         prompts += map(part.get, _PROMPT_FIELDS)
         messages = [message for field in _CONVERSATIONS for message in objects(part.get(field))]
+        if opening_only:
+            messages = list(takewhile(lambda message: message.get("role") != "assistant", messages))
         prompts += [message for message in messages if message.get("role") in _PROMPT_ROLES]
     return "\n".join(texts_in(prompts))
 

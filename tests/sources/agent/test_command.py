@@ -51,6 +51,15 @@ def test_a_list_is_locked_once_for_each_agent(observe, prompts, lists):
     assert len(seen.toolsets or [seen.tools]) == lists
 
 
+def test_a_retry_that_adds_a_system_message_is_from_the_same_agent(observe):
+    seen = observe("""
+        retry = [{"role": "assistant", "content": "OK"}, {"role": "system", "content": "Again."}]
+        for messages in [], retry:
+            post({"messages": messages, "tools": [tool("a")]})
+    """)
+    assert (names(seen), seen.toolsets) == (["a"], ())
+
+
 def test_the_system_prompt_is_observed_on_request(observe):
     agent = "post({'system': 'Be brief.', 'tools': [tool('a')]})"
     assert observe(agent).instructions is None
