@@ -29,6 +29,8 @@ class StandIn(TCPServer):
         self.model = model
         self.released = threading.Event()
         self._connections: dict[threading.Thread, socket.socket] = {}
+        # A socket is not closed while it is being shut down, since its number could be reused.
+        self._mutex = threading.Lock()
         self._idle = False
         super().__init__(("127.0.0.1", 0), _Handler)
         self.host = f"127.0.0.1:{self.server_address[1]}"
@@ -57,7 +59,7 @@ class StandIn(TCPServer):
         super().server_close()
         self.released.set()
         for thread, connection in self._connections.items():
-            with suppress(OSError):
+            with self._mutex, suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
             thread.join(_DRAIN_SECONDS)
 
@@ -73,7 +75,8 @@ class StandIn(TCPServer):
             problem = f"the stand-in could not read a request ({describe_foreign(error)})"
             self.model.fail(SourceError(f"{problem}; check that the program speaks HTTP/1.1"))
         finally:
-            self.shutdown_request(request)
+            with self._mutex:
+                self.shutdown_request(request)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -35,7 +35,16 @@ def observe(
 
 
 class _Pipes:
+    """Each pipe is closed by the thread that uses it.
+
+    If another thread closed it, its number could be reused before a read that had already begun
+    reached the system, and that read would take the next server's reply.
+    """
+
     def __init__(self, server: "subprocess.Popen[bytes]", inbox: Inbox) -> None:
+        assert server.stdin and server.stdout
+        self._stdin, self._stdout = server.stdin, server.stdout
+        server.stdin = server.stdout = None  # Or they would be closed together with the process.
         self._server = server
         self._inbox = inbox
         self._outgoing: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -54,19 +63,16 @@ class _Pipes:
 
     def _write(self) -> None:
         """In a thread, because a server that stops reading would block a write forever."""
-        stdin = self._server.stdin
-        assert stdin
         # The reader reports that the server has gone, and how.
-        with suppress(OSError, ValueError), stdin:
+        with suppress(OSError), self._stdin as stdin:
             while data := self._outgoing.get():
                 while data:
                     data = data[stdin.write(data) :]
 
     def _read(self) -> None:
-        assert self._server.stdout
         pending = bytearray()
-        with suppress(OSError, ValueError):  # The pipe is closed once the capture is over.
-            while chunk := self._server.stdout.read(CHUNK_BYTES):
+        with suppress(OSError), self._stdout as stdout:
+            while chunk := stdout.read(CHUNK_BYTES):
                 self._inbox.count(len(chunk))
                 pending += chunk
                 if b"\n" in chunk:

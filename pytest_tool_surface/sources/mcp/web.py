@@ -86,6 +86,8 @@ class WebClient:
         }
         self._cookies: dict[str, str] = {}  # A load balancer finds the session's server by them.
         self._sockets: set[socket.socket] = set()
+        # A socket is not closed while it is being shut down, since its number could be reused.
+        self._mutex = threading.Lock()
 
     def resolve(self, base: str, reference: str) -> str | None:
         """The absolute URL, if it is in our origin or is that origin's upgrade to HTTPS."""
@@ -120,8 +122,9 @@ class WebClient:
         """Wake every thread that is waiting for the server."""
         self.closed.set()
         for connection in self._sockets.copy():
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+            with self._mutex, suppress(OSError):
+                if connection in self._sockets:
+                    connection.shutdown(socket.SHUT_RDWR)
 
     @contextmanager
     def _exchange(
@@ -150,9 +153,13 @@ class WebClient:
     def _connect(
         self, origin: Origin, proxy: SplitResult | None, stack: ExitStack
     ) -> socket.socket:
+        def forget(connection: socket.socket) -> None:
+            with self._mutex:
+                self._sockets.discard(connection)
+
         def track(connection: socket.socket) -> socket.socket:
             stack.enter_context(connection)
-            stack.callback(self._sockets.discard, connection)
+            stack.callback(forget, connection)
             self._sockets.add(connection)
             if self.closed.is_set():
                 raise ConnectionAbortedError

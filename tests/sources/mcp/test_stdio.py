@@ -1,9 +1,13 @@
 import asyncio
+import io
 import json
 import logging
 import subprocess
 import sys
+import threading
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
@@ -437,6 +441,30 @@ def test_several_servers_at_once(tmp_path):
     with ThreadPoolExecutor(6) as pool:
         seen = pool.map(lambda name: observe_mcp([*command, name], tmp_path), "abcdef")
     assert [names(each) for each in seen] == [[name] for name in "abcdef"]
+
+
+def test_a_pipe_is_closed_by_the_thread_that_uses_it(observe, monkeypatch):
+    """Or a read that is under way could take the reply of the next server to get its number."""
+    users, closed = defaultdict(set), threading.Semaphore(0)
+
+    class Pipe(io.FileIO):
+        def read(self, size):
+            users[self].add(threading.current_thread())
+            return super().read(size)
+
+        def write(self, data):
+            users[self].add(threading.current_thread())
+            return super().write(data)
+
+        def close(self):
+            users[self].add(threading.current_thread())
+            super().close()
+            closed.release()
+
+    monkeypatch.setattr(subprocess, "io", Mock(io, open=lambda fd, mode, _: Pipe(fd, mode)))
+    assert names(observe(protocol="2025-06-18")) == ["a"]
+    assert all(closed.acquire(timeout=30) for _ in range(2))
+    assert [len(threads) for threads in users.values()] == [1, 1]
 
 
 def test_stdio_imports_neither_the_sdk_nor_an_http_client():
