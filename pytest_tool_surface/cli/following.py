@@ -11,7 +11,7 @@ from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.engine.observe import expanded
 from pytest_tool_surface.sources.agent.entries import entry_lines, key_lines
 from pytest_tool_surface.sources.agent.follow import Follower
-from pytest_tool_surface.sources.agent.found import identity
+from pytest_tool_surface.sources.agent.found import agent_of
 from pytest_tool_surface.sources.agent.trials import Trials
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.system.paths import absolute
@@ -85,7 +85,7 @@ def surface_lines(follower: Follower, program: list[str]) -> list[str]:
     for surface in follower.surfaces:
         shared = ["<<: *app"] if lines else ["<<: &app", *(f"  {line}" for line in program)]
         options = key_lines(map_strings(surface.options, escape))
-        if (count := len(set(map(identity, surface.requests)))) > 1:
+        if (count := len(set(map(agent_of, surface.requests)))) > 1:
             lines.append(f"# This one covers {count} agents, with no delegation between them.")
         lines += entry_lines(surface.id, [*shared, *options], surface.allow_empty)
     lines += [f"# Not followed from {problem}." for problem in follower.problems]

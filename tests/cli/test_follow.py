@@ -249,7 +249,8 @@ def test_a_guardrail_beside_the_first_step_of_a_pipeline_is_covered(
     assert surfaces["call_faq_agent"]["source"]["stopAfter"] == 1
     project.write("guardrail.more", "")
     project.run()
-    assert list(project.failures()) == ["after-call_faq_agent"]
+    # The first step's surface fails too if the guardrail's request is the one that it stops at.
+    assert set(project.failures()) - {"call_faq_agent"} == {"after-call_faq_agent"}
 
 
 @pytest.mark.heavy
@@ -276,7 +277,7 @@ def test_an_agent_that_gains_the_list_of_another_in_its_surface_fails(project, f
     program = "AGENTS['summary'] = ['find'] if os.path.exists('x.more') else []; run('triage')"
     surfaces, _ = follow({"triage": ["find"]}, f"{program}; run('summary')")
     assert_fails_alone(project, surfaces, "x", "main")
-    assert "joined the new list 2" in project.explain()
+    assert "joined the list of an agent that had no tools" in project.explain()
     project.approve().assert_outcomes(passed=1)
     project.run().assert_outcomes(passed=1)
 

@@ -1,5 +1,8 @@
 """Locking each distinct list of a surface."""
 
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +36,23 @@ def seen(text):
 
 def locked(text, ordered=True):
     return make_surface(seen(text), DIGESTS, Dimensions(), Policy({"requireStableOrder": ordered}))
+
+
+def with_agents(text, ordered=True):
+    """As the stand-in sees it, which knows each agent. `:NAME` alone is an agent without tools."""
+    words = [word.split(":") for word in text.split()]
+    listed = [agent for letters, agent in words if letters]
+    agents = {
+        agent: tuple(index for index, owner in enumerate(listed) if owner == agent)
+        for _, agent in words
+    }
+    policy = Policy({"requireStableOrder": ordered})
+    return make_surface(replace(seen(text), agents=agents), DIGESTS, Dimensions(), policy)
+
+
+def agent_drift(before, after, ordered=True):
+    diff = compare(with_agents(before, ordered), with_agents(after, ordered))
+    return Counter(finding.category for finding in diff.findings)
 
 
 def drift(lock, text):
@@ -121,3 +141,49 @@ def test_definitions_that_differ_in_an_ignored_facet_are_one(after, categories):
         seen("ab Ac"), DIGESTS, Dimensions(), Policy(normalize={"ignore": ["description-changed"]})
     )
     assert drift(lock, after) == categories
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "categories"),
+    [
+        ("a:1 :2", ":1 a:2", {"toolset-changed": 1}),
+        ("a:1", ":1 a:new", {"toolset-changed": 1}),
+        ("a:1 :2", ":edited a:2", {"toolset-changed": 1}),
+        ("a:1 b:2", "a:2 b:1", {"toolset-changed": 2}),
+        ("a:1 b:2", "a:edited b:1", {"toolset-changed": 2}),
+        ("a:1 A:2", "a:2 A:1", {"description-changed": 1}),
+        ("a:1 b:2", "b:2 a:1", {"toolset-changed": 2}),
+        ("a:1 b:1 :2", "a:1 b:2", {"toolset-changed": 1}),
+        ("b:1 c:2", "ac:2 b:1", {"tool-added": 1}),
+        ("a:1 b:2 :3", "a:edited b:changed :reworded", {}),
+        ("a:1 :2", "a:1 :3 :4", {}),
+    ],
+)
+def test_an_agent_is_held_to_its_own_lists(before, after, categories):
+    assert agent_drift(before, after) == categories
+
+
+assignments = st.lists(st.sampled_from(["", "a", "A", "ab", "b"]), min_size=3, max_size=3)
+
+
+def in_parallel(lists, names="123"):
+    return " ".join(sorted(map(":".join, zip(lists, names, strict=True))))
+
+
+@given(assignments, assignments, st.sampled_from(["123", "x23", "1x3"]), st.booleans())
+def test_parallel_agents_conform_exactly_when_each_has_its_list(before, after, names, ordered):
+    drifted = agent_drift(in_parallel(before), in_parallel(after, names), ordered)
+    assert (not drifted) == (before == after)
+
+
+@given(assignments.filter(any), assignments.filter(any))
+def test_accepting_every_tool_gives_each_agent_its_new_list(before, after):
+    old, new = (with_agents(in_parallel(side)) for side in (before, after))
+    result = compare(old, new).apply(set(map(DIGESTS.name, "ab")))
+    assert (result.digest, result.agents) == (new.digest, new.agents)
+
+
+def test_accepting_one_tool_leaves_a_moved_list_as_drift():
+    new = with_agents(":1 a:2 B:3")
+    result = compare(with_agents("a:1 :2 b:3"), new).apply({DIGESTS.name("b")})
+    assert {finding.category for finding in compare(result, new).findings} == {"toolset-changed"}

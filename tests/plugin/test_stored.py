@@ -97,3 +97,11 @@ def test_a_readable_lock(project):
     assert now == report and all(lock == observed for lock, observed in hashes)
     assert hashes[0][0].endswith("2e2b42e7d6474d")  # It is the same under every Python.
     assert verify("recording.json", artifact_dir="proofs", lock="agent.surface.json").conformant
+
+
+def test_the_agents_of_a_lock_are_still_recognized(project, monkeypatch):
+    shutil.copytree(DATA / "stored/0.3.0-agents", project.path, dirs_exist_ok=True)
+    project.run().assert_outcomes(passed=1)
+    monkeypatch.setenv("FIRST", " ")
+    monkeypatch.setenv("SECOND", "find")
+    project.run().stdout.fnmatch_lines(["surface drift: toolset-changed 1"])

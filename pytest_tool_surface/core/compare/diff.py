@@ -4,13 +4,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from pytest_tool_surface.core.compare import categories
 from pytest_tool_surface.core.compare.categories import Finding
-from pytest_tool_surface.core.compare.lists import Pair, moved, nearest_lists, pair_lists
-from pytest_tool_surface.core.surface.model import Entry, Surface, ToolList, distinct_lists
+from pytest_tool_surface.core.compare.lists import (
+    Pair,
+    are_identical,
+    moved,
+    nearest_lists,
+    pair_lists,
+)
+from pytest_tool_surface.core.surface.model import Entry, Owner, Surface, ToolList, distinct_lists
 from pytest_tool_surface.core.surface.observation import TEXT_KEYS
 
 # What the new side claims to show: all the lists, any of them, or any part of one.
@@ -77,13 +82,16 @@ class Diff:
         if not (old and new and old.digests.covers_all):
             return None
         merged = (
-            (_merge(*_lists_of(old, new, pair), names), _repeats(old, new, pair))
+            (tools, _owner(old, new, pair))
             for pair in self.pairs
+            if (tools := _merge(*_lists_of(old, new, pair), names))
         )
+        lists, agents = distinct_lists(merged, new.agents)
         sides = {key: new if old.digests.name(f"<{key}>") in names else old for key in TEXT_KEYS}
         result = replace(
             old,
-            lists=distinct_lists((tools, earlier) for tools, earlier in merged if tools),
+            lists=lists,
+            agents=agents,
             texts={key: side.texts[key] for key, side in sides.items() if key in side.texts},
             late_tools=old.late_tools or new.late_tools,
             checked_protocol=old.checked_protocol
@@ -99,7 +107,7 @@ def compare(old: Surface | None, new: Surface | None, extent: Extent = "whole") 
     present = old or new
     if present is None:
         return Diff(None, None)
-    empty = replace(present, lists=((),), texts={})
+    empty = replace(present, lists=((),), texts={}, agents={})
     before, after = old or empty, new or empty
     if extent == "whole":
         pairs = pair_lists(before, after)
@@ -124,7 +132,7 @@ def _best_pair(old: Surface, new: Surface, index: int, extent: Extent) -> Pair:
 def _tool_differences(
     old: Surface, new: Surface, pairs: Sequence[Pair], extent: Extent
 ) -> list[Difference]:
-    if old.digests.covers_all and _show_the_same(old, new):
+    if old.digests.covers_all and all(are_identical(*_lists_of(old, new, pair)) for pair in pairs):
         return []
     approved, shown = defaultdict(list), {entry.name_hash for entry in new.tools}
     for entry in old.tools:
@@ -245,13 +253,6 @@ def _merge(old: ToolList, new: ToolList, names: Collection[str]) -> list[Entry]:
     return merged
 
 
-def _show_the_same(old: Surface, new: Surface) -> bool:
-    if list(map(len, old.lists)) != list(map(len, new.lists)):
-        return False
-    pairs = zip(chain(*old.lists), chain(*new.lists), strict=True)
-    return all(before is after or before.identity == after.identity for before, after in pairs)
-
-
 def _lists_of(old: Surface, new: Surface, pair: Pair) -> tuple[ToolList, ToolList]:
     return (
         () if pair.old is None else old.lists[pair.old],
@@ -259,9 +260,12 @@ def _lists_of(old: Surface, new: Surface, pair: Pair) -> tuple[ToolList, ToolLis
     )
 
 
-def _repeats(old: Surface, new: Surface, pair: Pair) -> int:
+def _owner(old: Surface, new: Surface, pair: Pair) -> Owner:
+    """The list's latest known agents, or else its higher count of repeats."""
     sides = zip((old, new), pair, strict=True)
-    return max(surface.repeats[index] for surface, index in sides if index is not None)
+    owners = [surface.owners[index] for surface, index in sides if index is not None]
+    agents = [owner for owner in owners if isinstance(owner, tuple)]
+    return agents[-1] if agents else max(owners)
 
 
 def _by_name(tools: ToolList) -> dict[str, Entry]:

@@ -65,6 +65,8 @@ def judge(
         observation_hash=lock_file.hash_of(surface_id, surface),
         observed_count=len(observation.latest.tools if observation.parts else surface.tools),
     )
+    if verdict.lock_hash == verdict.observation_hash and any(d.moves for d in diff.differences):
+        verdict = verdict.plus([], "the lists are as approved, but other agents show them")
     if is_whole and not (planned.source and planned.source.live):
         limit = (lock or surface).policy.settings.get(AGE)
         verdict = _judge_evidence(verdict, lock_file, planned, observation, limit, options)

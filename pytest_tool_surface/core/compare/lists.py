@@ -1,14 +1,15 @@
 """Which of a surface's lists became which, and which tools moved within one.
 
-A list has no name, so its members and its position are all that identify it.
+A list has no name. It is identified by its agent, if that is known, its members and its position.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain, starmap
 from typing import NamedTuple, TypeVar
 
-from pytest_tool_surface.core.surface.model import Surface, ToolList
+from pytest_tool_surface.core.surface.model import Entry, Surface, ToolList
 
 _T = TypeVar("_T")
 
@@ -21,34 +22,42 @@ class Pair(NamedTuple):
 
 
 def pair_lists(old: Surface, new: Surface) -> list[Pair]:
-    """Every list of both surfaces is in at least one pair."""
-    if len(old.lists) == len(new.lists) == 1:
-        return [Pair(0, 0)]
-    # A tool that only one side has says nothing about which list is which.
-    shared = _names(old.tools) & _names(new.tools)
-    before, after = (
-        [tuple(tool for tool in tools if tool.name_hash in shared) for tools in surface.lists]
-        for surface in (old, new)
+    """Every list of both surfaces is in at least one pair.
+
+    An agent that both sides know is held to its own lists, even if it had none. The lists that are
+    left, such as those of agents whose prompts have changed, are paired with each other.
+    """
+    known = [agent for agent in new.agents if agent in old.agents]
+    groups = [(old.agents[agent], new.agents[agent]) for agent in known]
+    groups.append((_left_over(old, known), _left_over(new, known)))
+    pairs = []
+    for was, now in groups:
+        before, after = [old.lists[index] for index in was], [new.lists[index] for index in now]
+        pairs += [
+            Pair(None if one is None else was[one], None if other is None else now[other])
+            for one, other in _pair_group(before, after, is_ordered=old.policy.is_ordered)
+        ]
+    if known and old.policy.is_ordered:
+        # Agents that swap their tools also swap their prompts, if those are made from the tools.
+        unchanged = {
+            one: other
+            for one, other in pairs
+            if one is not None and other is not None
+            if are_identical(old.lists[one], new.lists[other])
+        }
+        pairs = [pair for pair in pairs if pair not in unchanged.items()]
+        pairs += starmap(Pair, _in_order(unchanged).items())
+    return sorted(
+        dict.fromkeys(pairs),  # Agents may share a list.
+        key=lambda pair: (pair.old or 0) - 0.5 if pair.new is None else pair.new,
     )
-    paired: dict[int, int] = {}
-    for likeness in (_definitions, _definition_set, _names):
-        _pair_equal(before, after, likeness, paired)
-    if old.policy.is_ordered:  # The same lists in another order mean that agents swapped them.
-        paired = dict(zip(sorted(paired), sorted(paired.values()), strict=True))
-    old_names, new_names = list(map(_names, before)), list(map(_names, after))
-    _pair_changed(old_names, new_names, paired)
-    pairs = [Pair(*pair) for pair in paired.items()]
-    # A list that is left over may be a variant of another, with the same members. A repeat is
-    # not: it belongs to an agent that had no list on the other side.
-    for index, names in enumerate(old_names):
-        if index not in paired:
-            is_variant = names in new_names and not old.repeats[index]
-            pairs.append(Pair(index, new_names.index(names) if is_variant else None))
-    for index, names in enumerate(new_names):
-        if index not in paired.values():
-            is_variant = names in old_names and not new.repeats[index]
-            pairs.append(Pair(old_names.index(names) if is_variant else None, index))
-    return sorted(pairs, key=lambda pair: (pair.old or 0) - 0.5 if pair.new is None else pair.new)
+
+
+def are_identical(one: ToolList, other: ToolList) -> bool:
+    return len(one) == len(other) and all(
+        before is after or before.identity == after.identity
+        for before, after in zip(one, other, strict=True)
+    )
 
 
 def nearest_lists(old: Surface, tools: ToolList, *, partial: bool) -> list[int]:
@@ -77,6 +86,47 @@ def moved(before: Sequence[_T], after: Sequence[_T]) -> list[_T]:
         kept.add(last)
         last = previous[last]
     return [before[index] for index in places if index not in kept]
+
+
+def _left_over(surface: Surface, agents: Iterable[str]) -> tuple[int, ...]:
+    taken = {index for agent in agents for index in surface.agents[agent]}
+    return tuple(index for index in range(len(surface.lists)) if index not in taken)
+
+
+def _pair_group(old: list[ToolList], new: list[ToolList], *, is_ordered: bool) -> list[Pair]:
+    """By the lists' members and positions alone."""
+    if len(old) == len(new) == 1:
+        return [Pair(0, 0)]
+    # A tool that only one side has says nothing about which list is which.
+    shared = _names(chain(*old)) & _names(chain(*new))
+    before, after = (
+        [tuple(tool for tool in tools if tool.name_hash in shared) for tools in lists]
+        for lists in (old, new)
+    )
+    paired: dict[int, int] = {}
+    for likeness in (_definitions, _definition_set, _names):
+        _pair_equal(before, after, likeness, paired)
+    if is_ordered:
+        paired = _in_order(paired)
+    old_names, new_names = list(map(_names, before)), list(map(_names, after))
+    _pair_changed(old_names, new_names, paired)
+    pairs = [Pair(*pair) for pair in paired.items()]
+    # A list that is left over may be a variant of another, with the same members. A repeat is
+    # not: it belongs to an agent that had no list on the other side.
+    for index, names in enumerate(old_names):
+        if index not in paired:
+            is_variant = names in new_names and old[index] not in old[:index]
+            pairs.append(Pair(index, new_names.index(names) if is_variant else None))
+    for index, names in enumerate(new_names):
+        if index not in paired.values():
+            is_variant = names in old_names and new[index] not in new[:index]
+            pairs.append(Pair(old_names.index(names) if is_variant else None, index))
+    return pairs
+
+
+def _in_order(paired: dict[int, int]) -> dict[int, int]:
+    """The same lists in another order mean that agents swapped them."""
+    return dict(zip(sorted(paired), sorted(paired.values()), strict=True))
 
 
 def _pair_equal(
@@ -119,5 +169,5 @@ def _definition_set(tools: ToolList) -> Hashable:
     return frozenset(tool.row["schemaHash"] for tool in tools)
 
 
-def _names(tools: ToolList) -> frozenset[str]:
+def _names(tools: Iterable[Entry]) -> frozenset[str]:
     return frozenset(tool.name_hash for tool in tools)

@@ -185,6 +185,11 @@ def _salted_lock(
 ) -> Surface:
     for tools in lists:
         _check_distinct([tool.name or tool.name_hash for tool in tools], "name", f"{where}.tools")
+    agents = {agent: tuple(indexes) for agent, indexes in entry.get("agents", {}).items()}
+    if any(index >= len(lists) for indexes in agents.values() for index in indexes):
+        raise InvalidInputError(
+            _INVALID, f"{where}.agents does not match its lists; restore the lock file from git"
+        )
     return Surface(
         digests,
         _dimensions(entry),
@@ -194,6 +199,7 @@ def _salted_lock(
         entry.get("lateTools", False),
         *_times(entry, where, "beganAt", "approvedThrough"),
         entry.get("checkedProtocol"),
+        agents,
     )
 
 

@@ -126,6 +126,7 @@ def _policy_members(lock: Surface) -> Members:
         source=dict(lock.policy.source),
         lateTools=lock.late_tools,
         checkedProtocol=lock.checked_protocol,
+        agents={agent: list(indexes) for agent, indexes in sorted(lock.agents.items())},
         beganAt=format_time(lock.began_at),
         approvedThrough=format_time(lock.seen_through),
     )

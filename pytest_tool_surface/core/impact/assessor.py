@@ -27,7 +27,7 @@ from pytest_tool_surface.core.impact.texts import text_change
 from pytest_tool_surface.core.impact.tools import assess
 from pytest_tool_surface.core.surface.digests import short
 from pytest_tool_surface.core.surface.facets import normalize_required
-from pytest_tool_surface.core.surface.model import Entry, Surface
+from pytest_tool_surface.core.surface.model import Entry, Owner, Surface
 from pytest_tool_surface.core.surface.normalize import normalize_tool
 from pytest_tool_surface.core.surface.observation import Tool
 
@@ -180,7 +180,11 @@ class _Context:
             else f"the new {_list_label(new, after or 0)}"
         )
         if move.kind == "left":
-            return Reason("breaking", "", f"The tool left {where}.")
+            is_emptied = after is None and _has_no_tools(new, old.owners[before or 0])
+            result = ", and that agent has no tools now" if is_emptied else ""
+            return Reason("breaking", "", f"The tool left {where}{result}.")
+        if before is None and _has_no_tools(old, new.owners[after or 0]):
+            where = "the list of an agent that had no tools"
         tool = entry.definition
         impact = describe_new_tool(tool, self.read_only_tools).impact if tool else "unknown"
         return Reason(impact, "", f"The tool joined {where}.")
@@ -227,6 +231,10 @@ def _without_text(old: Entry | None, new: Entry | None) -> Reason:
             "unknown", "", f"The tool is new (digest {digest}), and there is no text for it."
         )
     return Reason("unknown", "", no_text(old.row["schemaHash"], new.row["schemaHash"]))
+
+
+def _has_no_tools(surface: Surface, owner: Owner) -> bool:
+    return isinstance(owner, tuple) and any(surface.agents.get(agent) == () for agent in owner)
 
 
 def _list_label(surface: Surface, index: int) -> str:

@@ -138,6 +138,8 @@ class Text(NamedTuple):
 
 
 ToolList = tuple[Entry, ...]
+# A list's agents or, if they are not known, the number of times that the same list came before.
+Owner = tuple[str, ...] | int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -153,6 +155,8 @@ class Surface:
     began_at: int | None = None
     seen_through: int | None = None
     checked_protocol: str | None = None
+    # As in an observation, but by digest. They are not part of `digest`: a prompt may change.
+    agents: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     @cached_property
     def tools(self) -> ToolList:
@@ -168,8 +172,8 @@ class Surface:
         return tuple(tuple(map(indexes.__getitem__, listed)) for listed in self.lists)
 
     @cached_property
-    def repeats(self) -> list[int]:
-        return count_earlier(self.lists)
+    def owners(self) -> list[Owner]:
+        return list_owners(self.lists, self.agents)
 
     @cached_property
     def digest(self) -> str:
@@ -212,9 +216,10 @@ class Surface:
         return replace(self, lists=lists)
 
     def with_digests(self, digests: Digests) -> "Surface":
-        """As a lock file with another salt would hold it. All its text must be known."""
+        """Under another salt. All its text must be known. Agents have none, and are lost."""
         rehashed = self.map_tools(lambda entry: Entry(digests, entry.definition))
-        return replace(rehashed, digests=digests, texts=hash_texts(self.text_values, digests))
+        texts = hash_texts(self.text_values, digests)
+        return replace(rehashed, digests=digests, texts=texts, agents={})
 
 
 @dataclass(frozen=True, repr=False)
@@ -268,35 +273,53 @@ def make_surface(
         return old if old and (old.exact == new.exact or old.identity == new.identity) else new
 
     entries = tuple(map(entry_of, observation.tools))
-    lists = [[entries[index] for index in indexes] for indexes in observation.toolsets]
+    lists: tuple[ToolList, ...] = (entries,)
+    agents = hash_agents(observation, digests)
+    if toolsets := observation.toolsets:
+        shown = ([entries[index] for index in indexes] for indexes in toolsets)
+        owners = list_owners(toolsets, agents)
+        lists, agents = distinct_lists(zip(shown, owners, strict=True), agents)
     return Surface(
         digests,
         dimensions,
         policy,
-        distinct_lists(zip(lists, count_earlier(observation.toolsets), strict=True))
-        if lists
-        else (entries,),
+        lists,
         hash_texts(normalize_texts(observation, options).texts, digests),
         observation.arrived_late,
         observation.began_at,
         observation.seen_through,
         observation.checked_protocol,
+        agents,
     )
 
 
-def count_earlier(lists: Sequence[Sequence[Any]]) -> list[int]:
-    """For each list, the number of agents that showed the same list before."""
-    return [lists[:place].count(listed) for place, listed in enumerate(lists)]
+def list_owners(lists: Sequence[Sequence[Any]], agents: Mapping[str, Iterable[int]]) -> list[Owner]:
+    return [
+        tuple(agent for agent, indexes in agents.items() if index in indexes)
+        or lists[:index].count(tools)
+        for index, tools in enumerate(lists)
+    ]
 
 
-def distinct_lists(lists: Iterable[tuple[Iterable[Entry], int]]) -> tuple[ToolList, ...]:
-    """Each list once for each `count_earlier` that comes with it. A definition has one entry."""
+def distinct_lists(
+    lists: Iterable[tuple[Iterable[Entry], Owner]], agents: Iterable[str]
+) -> tuple[tuple[ToolList, ...], dict[str, tuple[int, ...]]]:
+    """Each list once for each owner, and each agent's indexes. A definition has one entry."""
     shared: dict[object, Entry] = {}
     merged = dict.fromkeys(
-        (tuple(shared.setdefault(tool.identity, tool) for tool in tools), earlier)
-        for tools, earlier in lists
+        (tuple(shared.setdefault(tool.identity, tool) for tool in tools), owner)
+        for tools, owner in lists
     )
-    return tuple(tools for tools, _ in merged) or ((),)
+    indexes = dict.fromkeys(agents, tuple[int, ...]())
+    for index, (_, owner) in enumerate(merged):
+        for agent in owner if isinstance(owner, tuple) else ():
+            indexes[agent] = (*indexes.get(agent, ()), index)
+    return tuple(tools for tools, _ in merged) or ((),), indexes
+
+
+def hash_agents(observation: Observation, digests: Digests) -> dict[str, tuple[int, ...]]:
+    agents = observation.agents.items()
+    return {digests.of("agent", canonical(agent)): indexes for agent, indexes in agents}
 
 
 def hash_texts(values: Mapping[str, Any], digests: Digests) -> dict[str, Text]:

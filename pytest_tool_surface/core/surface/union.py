@@ -42,7 +42,7 @@ class Toolsets:
     def __init__(self) -> None:
         self.definitions: list[Tool] = []
         self._indexes: dict[str, list[int]] = {}
-        self._lists: dict[tuple[tuple[int, ...], Hashable], None] = {}
+        self._lists: dict[tuple[tuple[int, ...], Hashable], int] = {}
 
     def __len__(self) -> int:
         return len(self._lists)
@@ -52,8 +52,12 @@ class Toolsets:
         toolset = tuple(map(self._index, tools))
         if not toolset or (toolset, agent) in self._lists:
             return False
-        self._lists[toolset, agent] = None
+        self._lists[toolset, agent] = len(self._lists)
         return True
+
+    def position(self, tools: Iterable[Tool], agent: Hashable) -> int:
+        """That of a list which has been added."""
+        return self._lists[tuple(map(self._index, tools)), agent]
 
     def fields(self) -> tuple[tuple[Tool, ...], tuple[tuple[int, ...], ...]]:
         """The `tools` and `toolsets` of an observation."""

@@ -11,8 +11,8 @@ from pytest_tool_surface.sources.agent.entries import literal_glob, new_id
 from pytest_tool_surface.sources.agent.found import (
     MOST_STEPS,
     Found,
+    agent_of,
     count_lists,
-    identity,
     likeness,
     split_pipeline,
 )
@@ -70,7 +70,7 @@ class Follower:
     @property
     def agents(self) -> list[AgentRequest]:
         """One request of each agent."""
-        return list({identity(r): r for found in self.surfaces for r in found.requests}.values())
+        return list({agent_of(r): r for found in self.surfaces for r in found.requests}.values())
 
     def follow(self) -> None:
         """Raises `SourceError` if the program shows no agent at all."""
@@ -199,7 +199,7 @@ class Follower:
             if trial.fault is not None:
                 problem = f"after another answer to a guardrail or router, {trial.fault.message}"
                 self._problems.append((start, problem))
-            elif set(map(identity, trial.requests)) - set(map(identity, self.agents)):
+            elif set(map(agent_of, trial.requests)) - set(map(agent_of, self.agents)):
                 self._add_start(name, trial)
 
     def _add_start(self, name: str, trial: Trial) -> Found:

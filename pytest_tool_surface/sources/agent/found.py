@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from pytest_tool_surface.sources.agent.route import AgentRequest, stable_words
+from pytest_tool_surface.sources.agent.route import AgentRequest
 from pytest_tool_surface.sources.agent.structured import reply_value
 from pytest_tool_surface.sources.agent.trials import Trial
-from pytest_tool_surface.sources.saved.requests import system_prompt, texts_in
 
 MOST_STEPS = 64  # That a plan's `via` may have.
 
@@ -80,15 +79,12 @@ def split_pipeline(first: Found, paced: Trial, known: set[Hashable]) -> Iterator
 
 def likeness(request: AgentRequest) -> Hashable:
     """An agent is known by its tools, whatever its prompt says at that point, if it has any."""
-    return repr(request.tools) if request.tools else identity(request)
+    return repr(request.tools) if request.tools else request.identity
 
 
-def identity(request: AgentRequest) -> Hashable:
-    """A step with nothing else to tell it by has its instructions in the first message."""
-    if request.tools or request.schema or system_prompt(request.body):
-        return request.signature
-    conversation = [request.body.get(key) for key in ("messages", "input", "contents")]
-    return stable_words(next(texts_in(conversation), ""))
+def agent_of(request: AgentRequest) -> Hashable:
+    """An agent with tools is the same one in each of its conversations."""
+    return request.signature if request.tools else request.identity
 
 
 def count_lists(requests: Sequence[AgentRequest]) -> int:

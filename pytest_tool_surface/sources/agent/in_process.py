@@ -10,7 +10,8 @@ from pytest_tool_surface.core.formats.validation import problems
 from pytest_tool_surface.core.plan import Source
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.agent import Recording
-from pytest_tool_surface.sources.agent.model import Model, RequestRecorder
+from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.recorder import RequestRecorder
 from pytest_tool_surface.sources.agent.replies.wire import Response, refusal
 from pytest_tool_surface.sources.agent.route import AgentRequest, Route
 from pytest_tool_surface.sources.agent.server import StandIn

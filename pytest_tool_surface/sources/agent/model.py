@@ -4,39 +4,26 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pytest_tool_surface.core.errors import SourceError, as_source_error
 from pytest_tool_surface.core.formats.jsontext import parse_json
-from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.core.surface.observation import Observation, Tool
-from pytest_tool_surface.sources.agent.delegation import open_ended_notes
 from pytest_tool_surface.sources.agent.replies import api_for, may_generate, preliminary
 from pytest_tool_surface.sources.agent.replies.wire import ID_MARK, ModelTurn, Response, refusal
 from pytest_tool_surface.sources.agent.route import AgentRequest, Route
-from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
-from pytest_tool_surface.sources.saved.reader import reading_options
 from pytest_tool_surface.sources.saved.request_tools import (
     hosted_agent,
     refuse_earlier_turns,
-    refuse_preset,
     refuse_stored_prompt,
     tools_in_request,
 )
-from pytest_tool_surface.sources.saved.requests import Requests, system_prompt
 
 _MENTIONS_TOOLS = re.compile(rb'"(tools|functions|toolConfig|mcp_servers)"\s*:|"tool_definition"')
 _MENTIONS_AGENT = re.compile(rb'"(agent|agent_id|assistant_id)"\s*:')
 PARALLEL_REQUEST_SECONDS = 3.0
 _QUIET_SECONDS = 10.0
-_HEADLESS_GEMINI = "You are a non-interactive CLI agent"
-_GEMINI_NOTE = (
-    "Without a terminal, Gemini CLI leaves out the tools that need approval, including those of "
-    "MCP servers. Add --approval-mode yolo to the command to lock those too."
-)
 
 
 class Model:
@@ -147,48 +134,3 @@ def _parse(content: bytes) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise SourceError("a request to the model is not a JSON object; fix the program's client")
     return body
-
-
-class RequestRecorder:
-    """Turns the requests into an observation, under a source's options.
-
-    Only requests with tools count, unless the surface may be empty.
-    """
-
-    def __init__(self, source: Source, context: Context, route: Route) -> None:
-        self.counted = 0
-        self.last_new = 0  # The count at the latest request that showed something new.
-        self._source = source
-        self._notes: set[str] = set()
-        self._allow_empty = context.allow_empty
-        # After `via`, a guardrail may run beside the sub-agent at any time.
-        self._is_parallel = bool(route.steps or source.options.get("parallel"))
-        options = reading_options(source)
-        self._allow_presets = options["allow_presets"]
-        self._shown = Requests(include_prompt=options["include_prompt"])
-
-    def add(self, request: AgentRequest) -> None:
-        """Raises `SourceError`."""
-        if not self._allow_presets:
-            refuse_preset(request.body)
-        is_new = self._shown.add(request.tools, request.body, request.role)
-        names = {tool["name"] for tool in request.tools}
-        if "run_shell_command" not in names and _HEADLESS_GEMINI in system_prompt(request.body):
-            self._notes.add(_GEMINI_NOTE)
-        if request.tools or self._allow_empty:
-            self.counted += 1
-            if is_new or self.counted == 1:
-                self.last_new = self.counted
-
-    def observation(self) -> Observation:
-        shown = self._shown.observation()
-        notes = (*shown.notes, *self._notes, *open_ended_notes(shown.tools, self._source))
-        toolsets = list(shown.toolsets)
-        if self._is_parallel:
-            toolsets.sort(key=lambda indexes: _sort_key([shown.tools[i] for i in indexes]))
-        return replace(shown, from_stand_in=True, notes=notes, toolsets=tuple(toolsets))
-
-
-def _sort_key(tools: list[Tool]) -> tuple[list[str], str]:
-    """Names come first, so that an edited description does not move a list."""
-    return [tool["name"] for tool in tools], repr(tools)

@@ -1,8 +1,11 @@
 """Taking the steps of `via`. No other tool is called, because a tool really runs."""
 
+import calendar
 import json
-from collections import Counter
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import filterfalse, takewhile
 from typing import Any, NamedTuple
 
@@ -17,10 +20,16 @@ from pytest_tool_surface.sources.agent.structured import (
     reply_value,
     step_text,
 )
-from pytest_tool_surface.sources.saved.requests import system_prompt
+from pytest_tool_surface.sources.saved.requests import system_prompt, texts_in
 
 _GUARDRAIL_SECONDS = 0.5
 _MOST_REPEATS = 50  # Of one agent's request, because a program may ask again for ever.
+_MONTH = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
+_WEEKDAY = "|".join([*calendar.day_name, *calendar.day_abbr])
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"\b(?:{_WEEKDAY}|{_DAY} +(?:{_MONTH})|(?:{_MONTH}) +(?:{_DAY}|\d{{4}})|[AP]M)\b"
+)
 
 
 class Call(NamedTuple):
@@ -36,31 +45,41 @@ class Reply(NamedTuple):
     value: Any
 
 
-class AgentRequest(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class AgentRequest:
     """A request for model output."""
 
     body: dict[str, Any]
     tools: list[Tool]
 
-    @property
+    @cached_property
     def schema(self) -> dict[str, Any]:
         """That of the output which it asks for, or an empty one."""
         return output_schema(self.body)
 
-    @property
+    @cached_property
     def role(self) -> str:
         """What tells apart agents with the same tools."""
         return repr((self.schema, stable_words(system_prompt(self.body, opening_only=True))))
 
-    @property
+    @cached_property
+    def identity(self) -> str:
+        """Its role. A step that has none has its instructions in the first message."""
+        if self.schema or system_prompt(self.body, opening_only=True):
+            return self.role
+        conversation = [self.body.get(key) for key in ("messages", "input", "contents")]
+        return repr(stable_words(next(texts_in(conversation), "")))
+
+    @cached_property
     def signature(self) -> tuple[str, str]:
         """The same for all the requests of one agent."""
         return repr(self.tools), self.role
 
 
 def stable_words(text: str) -> str:
-    """Without the words that have three digits or more, which are mostly times and ids."""
-    return " ".join(word for word in text.split() if sum(map(str.isdigit, word)) < 3)
+    """Without dates, and words that have three digits or more, which are mostly times and ids."""
+    words = _DATE.sub("", text).split()
+    return " ".join(word for word in words if sum(map(str.isdigit, word)) < 3)
 
 
 def read_steps(via: Sequence[Any]) -> list[Call | Reply]:
@@ -81,7 +100,6 @@ class Route:
         self.answered: list[AgentRequest] = []  # One for each step taken.
         self.after: list[AgentRequest] = []  # The requests after the last step.
         self._offered: dict[str, None] = {}  # The tools seen since the latest step.
-        self._asked = Counter[tuple[str, str]]()  # The signatures in `after`.
 
     def guardrail_pause(self, request: AgentRequest) -> float:
         """The seconds that a guardrail beside this agent gets to ask and object, before a step."""
@@ -110,7 +128,6 @@ class Route:
         else:
             if self.steps and step is None:
                 self.after.append(request)
-                self._asked[request.signature] += 1
             self._offered.update(dict.fromkeys(tool["name"] for tool in request.tools))
             if not request.schema:
                 return ModelTurn(number)
@@ -162,7 +179,7 @@ class Route:
         if self.has_returned(latest):
             turns = sum(request.tools == latest.tools for request in self.after)
             return turns > 1 or len(self.after) == 1
-        return self._asked[latest.signature] >= _MOST_REPEATS
+        return sum(r.signature == latest.signature for r in self.after) >= _MOST_REPEATS
 
     def counted(self, requests: Sequence[AgentRequest], allow_empty: bool) -> list[AgentRequest]:
         """Those that have tools, or that may lack them and are not a guardrail's."""

@@ -33,16 +33,16 @@ class Requests:
 
     def __init__(self, include_prompt: bool = False) -> None:
         self._include_prompt = include_prompt
-        self._toolsets = Toolsets()
+        self.toolsets = Toolsets()
         self._declarations = Declarations()
         self._prompts: set[str] = set()
 
     def add(self, tools: list[Tool], body: Any, agent: Hashable = None) -> bool:
         """Whether `tools` is a new list. A request without tools adds only its prompt."""
-        is_new = self._toolsets.add(tools, agent)
-        if len(self._toolsets.definitions) > MAX_TOOLS:
+        is_new = self.toolsets.add(tools, agent)
+        if len(self.toolsets.definitions) > MAX_TOOLS:
             raise too_many_tools()
-        if len(self._toolsets) > MAX_TOOLSETS:
+        if len(self.toolsets) > MAX_TOOLSETS:
             raise invalid(
                 f"there are more than {MAX_TOOLSETS} different tool lists; split the surface"
             )
@@ -54,7 +54,7 @@ class Requests:
         return is_new
 
     def observation(self) -> Observation:
-        tools, toolsets = self._toolsets.fields()
+        tools, toolsets = self.toolsets.fields()
         instructions, unstable = None, False
         if self._include_prompt:
             instructions = join_instructions(self._prompts)

@@ -274,6 +274,14 @@ def test_version_2_verifies_and_inspects():
             "then",
             "INVALID_TIME: in the lock file, approvedSurfaces[0].beganAt",
         ),
+        *(
+            ("approvedSurfaces.0.agents", {f"hmac-sha256:{'0' * 64}": [index]}, message)
+            for index, message in [
+                (1, "INVALID_MANIFEST: approvedSurfaces[0].agents does not match its lists"),
+                (-1, "INVALID_MANIFEST: in the lock file, approvedSurfaces[0].agents"),
+                (0.5, "INVALID_MANIFEST: in the lock file, approvedSurfaces[0].agents"),
+            ]
+        ),
         ("observations.1.surfaceId", "a", "INVALID_MANIFEST: observations[1] repeats a surfaceId"),
         (
             "observations.1.surfaceId",

@@ -7,7 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.plan import Source
-from pytest_tool_surface.sources.agent.model import Model, RequestRecorder
+from pytest_tool_surface.sources.agent.model import Model
+from pytest_tool_surface.sources.agent.recorder import RequestRecorder
 from pytest_tool_surface.sources.agent.route import Route
 from pytest_tool_surface.sources.context import Context
 from pytest_tool_surface.sources.process import Output
