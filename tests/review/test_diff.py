@@ -242,6 +242,11 @@ XFAIL = {"reason": "migrating", "until": "2999-01-01"}
         ({"rules": {"deny": ["a*", "b*"]}}, {"rules": {"deny": ["a*"]}}, "rules.deny"),
         ({}, {"normalize": {"ignore": ["description-changed"]}}, "normalize.ignore"),
         ({}, {"source": {"file": "a.json", "allowPresets": True}}, "source.allowPresets"),
+        (
+            {"source": {"file": "a.json", "allowPresets": False}},
+            {"source": {"file": "a.json", "allowPresets": True}},
+            "source.allowPresets",
+        ),
         ({}, {"allowExamples": ["find"]}, "allowExamples"),
     ],
 )

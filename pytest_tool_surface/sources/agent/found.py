@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from pytest_tool_surface.sources.agent.replies.wire import DEFAULT_TEXT
 from pytest_tool_surface.sources.agent.route import AgentRequest
 from pytest_tool_surface.sources.agent.structured import reply_value
 from pytest_tool_surface.sources.agent.trials import Trial
@@ -64,7 +65,7 @@ def split_pipeline(first: Found, paced: Trial, known: set[Hashable]) -> Iterator
     found, start, via, known = first, 0, first.via, set(known)
     for place, (previous, request) in enumerate(pairwise(steps), 1):
         known.add(likeness(previous))
-        answer = reply_value(first.replies, previous.schema) if previous.schema else "OK"
+        answer = reply_value(first.replies, previous.schema) if previous.schema else DEFAULT_TEXT
         via = [*via, {"reply": answer}]
         if previous in paced.parallel or len(via) > MOST_STEPS:
             return

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pytest_tool_surface.core.errors import SourceError
 from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.sources.agent.arguments import complete
-from pytest_tool_surface.sources.agent.replies.wire import ModelTurn, ToolCall
+from pytest_tool_surface.sources.agent.replies.wire import DEFAULT_TEXT, ModelTurn, ToolCall
 from pytest_tool_surface.sources.agent.structured import (
     best_fit,
     fits,
@@ -28,7 +28,7 @@ _MONTH = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
 _WEEKDAY = "|".join([*calendar.day_name, *calendar.day_abbr])
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
-    rf"\b(?:{_WEEKDAY}|{_DAY} +(?:{_MONTH})|(?:{_MONTH}) +(?:{_DAY}|\d{{4}})|[AP]M)\b"
+    rf"\b(?:{_WEEKDAY}|{_DAY} +(?:{_MONTH})|(?:{_MONTH}) +(?:{_DAY}|\d{{4}})|(?<=\d )[AP]M)\b"
 )
 
 
@@ -77,8 +77,8 @@ class AgentRequest:
 
 
 def stable_words(text: str) -> str:
-    """Without dates, and words that have three digits or more, which are mostly times and ids."""
-    words = _DATE.sub("", text).split()
+    """Without dates, our own replies, and words of three digits or more, such as times and ids."""
+    words = [word for word in _DATE.sub("", text).split() if word != DEFAULT_TEXT]
     return " ".join(word for word in words if sum(map(str.isdigit, word)) < 3)
 
 

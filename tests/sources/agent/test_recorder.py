@@ -106,12 +106,13 @@ def test_a_prompt_that_differs_in_each_run_neither_fails_nor_changes_the_file(py
         ("Today is Sat Jan 2, 2027.", "Today is Mon Feb 15, 2027."),
         ("It is Friday, 1st May 2026, 9:05 AM.", "It is Sunday, 23rd August 2026, 11:40 PM."),
         ("It is March 2027", "It is April 2027"),
+        ("The findings are:", "The findings are: OK"),
     ],
 )
-def test_a_date_does_not_make_another_agent(one, other):
+def test_a_date_or_our_own_reply_does_not_make_another_agent(one, other):
     assert stable_words(one) == stable_words(other)
 
 
 def test_a_name_that_looks_like_a_date_does():
-    names = ["April", "May", "Monitor", "Marketing", "agent 1", "agent 2"]
+    names = ["April", "May", "Monitor", "Marketing", "the AM", "the PM", "agent 1", "agent 2"]
     assert len({stable_words(f"You are {name}.") for name in names}) == len(names)

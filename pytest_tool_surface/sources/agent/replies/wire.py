@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 MODEL = "stand-in"
+DEFAULT_TEXT = "OK"
 # Part of every id that we issue, so that a reference to another conversation stands out.
 ID_MARK = "_standin"
 
@@ -21,7 +22,7 @@ class ModelTurn(NamedTuple):
     """Text, or else one tool call."""
 
     number: int
-    text: str = "OK"
+    text: str = DEFAULT_TEXT
     call: ToolCall | None = None
 
     def id(self, prefix: str) -> str:
