@@ -18,9 +18,10 @@ from pytest_tool_surface.core.formats.definitions import can_be_written
 from pytest_tool_surface.core.formats.lock_writer import describe_conversion, lock_document
 from pytest_tool_surface.core.plan import planned_dimensions, planned_policy
 from pytest_tool_surface.core.plurals import plural
+from pytest_tool_surface.core.surface.agents import records_all, steady_agents
 from pytest_tool_surface.core.surface.digests import short
 from pytest_tool_surface.core.surface.disclosure import TextPool, with_text
-from pytest_tool_surface.core.surface.model import SharedEntries, Surface, hash_agents, make_surface
+from pytest_tool_surface.core.surface.model import SharedEntries, Surface, make_surface
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.engine import texts
 from pytest_tool_surface.engine.results import Capture, Commit, Decision, Result
@@ -127,10 +128,8 @@ class Approval:
         verdict, surface_id, latest = result.verdict, result.surface_id, observation.latest
         upgraded = self._new_lock(result, latest)
         if second and second.observation:
-            # An agent whose prompt differs in each run would change the file at each approval.
-            steady = hash_agents(second.observation, upgraded.digests)
-            agents = {agent: lists for agent, lists in upgraded.agents.items() if agent in steady}
-            upgraded = replace(upgraded, agents=agents)
+            repeated = [agent.hashed(upgraded.digests.of) for agent in second.observation.agents]
+            upgraded = replace(upgraded, agents=tuple(steady_agents(upgraded.agents, repeated)))
         held = None
         if not self._surfaces.commits_text or self._old.digests.covers_all:
             held = v1.in_own_version(self.lock_file, surface_id, upgraded, result.planned)
@@ -193,7 +192,7 @@ class Approval:
         # A limited approval accepts only what it names, and never brings a lock up to date.
         if old.digests != new.digests or (new.policy.source and not old.policy.source):
             return self._selection.is_limited
-        if old.checked_protocol != new.checked_protocol or new.agents.keys() - old.agents.keys():
+        if old.checked_protocol != new.checked_protocol or not records_all(old.agents, new.agents):
             return self._selection.is_limited
         sides = (old, new) if old.lists != new.lists else ()
         hashes = {frozenset(entry.row["schemaHash"] for entry in side.tools) for side in sides}

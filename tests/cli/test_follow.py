@@ -111,6 +111,21 @@ def test_a_sub_agents_own_guardrail_is_not_taken_for_it(project, follow):
 
 
 @pytest.mark.heavy
+def test_an_output_tool_is_called_only_if_it_is_named(project, follow):
+    program = """
+        schema = {"properties": {"is_safe": FLAG}, "required": ["is_safe"]}
+        if reply({"tools": [tool("final_result", input_schema=schema)]})["input"]["is_safe"]:
+            run("faq")
+    """
+    _, printed = follow({"faq": ["search"]}, program)
+    assert "Agents found: 1" in printed and "add --follow-tool 'final_result*'" in printed
+    (project.path / "app.surface.yaml").unlink()
+    surfaces, printed = follow({"faq": ["search"]}, program, "--follow-tool=final_result*")
+    assert "Agents found: 2" in printed and "output function" not in printed
+    assert_fails_alone(project, surfaces, "faq", "final_result")
+
+
+@pytest.mark.heavy
 def test_each_answer_of_a_router_is_tried(project, follow):
     program = "run(decide(to={'enum': ['faq', 'billing']})['to'])"
     agents = {"faq": ["search"], "billing": ["transfer_to_audit"], "audit": ["inspect"]}

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_tool_surface.core.compare.diff import compare
+from pytest_tool_surface.core.surface.agents import Agent
 from pytest_tool_surface.core.surface.model import Policy, make_surface
 from pytest_tool_surface.core.surface.observation import Dimensions, Observation
 from pytest_tool_surface.core.surface.union import Toolsets
@@ -42,10 +43,10 @@ def with_agents(text, ordered=True):
     """As the stand-in sees it, which knows each agent. `:NAME` alone is an agent without tools."""
     words = [word.split(":") for word in text.split()]
     listed = [agent for letters, agent in words if letters]
-    agents = {
-        agent: tuple(index for index, owner in enumerate(listed) if owner == agent)
-        for _, agent in words
-    }
+    agents = tuple(
+        Agent(frozenset([agent]), (tuple(n for n, owner in enumerate(listed) if owner == agent),))
+        for agent in dict.fromkeys(agent for _, agent in words)
+    )
     policy = Policy({"requireStableOrder": ordered})
     return make_surface(replace(seen(text), agents=agents), DIGESTS, Dimensions(), policy)
 
@@ -155,7 +156,10 @@ def test_definitions_that_differ_in_an_ignored_facet_are_one(after, categories):
         ("a:1 b:2", "b:2 a:1", {"toolset-changed": 2}),
         ("a:1 b:1 :2", "a:1 b:2", {"toolset-changed": 1}),
         ("b:1 c:2", "ac:2 b:1", {"tool-added": 1}),
-        ("a:1 b:2 :3", "a:edited b:changed :reworded", {}),
+        ("a:1 b:2 :3", "a:1 b:rewritten :3", {}),
+        ("a:1 :2 :3", "a:1 :rewritten :reworded", {}),
+        ("a:1 :2", "a:rewritten :reworded", {"toolset-changed": 1}),
+        ("a:1", "a:rewritten :new", {"toolset-changed": 1}),
         ("a:1 :2", "a:1 :3 :4", {}),
     ],
 )
@@ -176,14 +180,14 @@ def test_parallel_agents_conform_exactly_when_each_has_its_list(before, after, n
     assert (not drifted) == (before == after)
 
 
-@given(assignments.filter(any), assignments.filter(any))
-def test_accepting_every_tool_gives_each_agent_its_new_list(before, after):
-    old, new = (with_agents(in_parallel(side)) for side in (before, after))
-    result = compare(old, new).apply(set(map(DIGESTS.name, "ab")))
-    assert (result.digest, result.agents) == (new.digest, new.agents)
+@given(assignments, assignments, st.sampled_from(["xy3", "xyz"]), st.booleans())
+def test_no_change_passes_because_agents_are_not_recognized(before, after, names, ordered):
+    assume(before != after)
+    assert agent_drift(in_parallel(before), in_parallel(after, names), ordered)
 
 
 def test_accepting_one_tool_leaves_a_moved_list_as_drift():
     new = with_agents(":1 a:2 B:3")
     result = compare(with_agents("a:1 :2 b:3"), new).apply({DIGESTS.name("b")})
     assert {finding.category for finding in compare(result, new).findings} == {"toolset-changed"}
+    assert not compare(result, with_agents("a:1 :2 B:3")).findings

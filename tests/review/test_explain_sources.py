@@ -70,8 +70,8 @@ def test_a_tool_that_joined_or_left_one_list(project):
         "--- breaking ---",
         "look: toolset-changed  (a)",
     ]
-    assert "The tool joined list 1, which has `find`, `look`." in text
-    assert "The tool left list 2, which has `find`, `send`, `refund` and 1 more." in text
+    assert "The tool joined list 1, which had `find`, `look`." in text
+    assert "The tool left list 2, which had `find`, `send`, `refund` and 1 more." in text
 
 
 def test_one_of_two_definitions_of_a_name(project):

@@ -272,7 +272,7 @@ def test_two_agents_that_exchange_a_tool_are_an_escalation(repository):
 
     repository.start(a=requests("find refund", "find list track"))
     repository.project.show(a=requests("find list", "find refund track"))
-    assert "The tool joined list 2, which has `find`, `list`, `track`." in explain(
+    assert "The tool joined list 2, which had `find`, `list`, `track`." in explain(
         repository.project
     )
     repository.project.approve()

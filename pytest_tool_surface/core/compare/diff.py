@@ -15,7 +15,7 @@ from pytest_tool_surface.core.compare.lists import (
     nearest_lists,
     pair_lists,
 )
-from pytest_tool_surface.core.surface.model import Entry, Owner, Surface, ToolList, distinct_lists
+from pytest_tool_surface.core.surface.model import Entry, Surface, ToolList, distinct_lists
 from pytest_tool_surface.core.surface.observation import TEXT_KEYS
 
 # What the new side claims to show: all the lists, any of them, or any part of one.
@@ -81,17 +81,21 @@ class Diff:
         old, new = self.old, self.new
         if not (old and new and old.digests.covers_all):
             return None
-        merged = (
-            (tools, _owner(old, new, pair))
+        merged = {
+            pair: tools
             for pair in self.pairs
             if (tools := _merge(*_lists_of(old, new, pair), names))
-        )
-        lists, agents = distinct_lists(merged, new.agents)
+        }
+        lists, places = distinct_lists((merged[pair], _repeats(old, new, pair)) for pair in merged)
+
+        def places_of(index: int) -> Iterator[int]:
+            return (place for pair, place in zip(merged, places, strict=True) if pair.old == index)
+
         sides = {key: new if old.digests.name(f"<{key}>") in names else old for key in TEXT_KEYS}
         result = replace(
             old,
             lists=lists,
-            agents=agents,
+            agents=tuple(agent.renumbered(places_of) for agent in old.agents),
             texts={key: side.texts[key] for key, side in sides.items() if key in side.texts},
             late_tools=old.late_tools or new.late_tools,
             checked_protocol=old.checked_protocol
@@ -107,7 +111,7 @@ def compare(old: Surface | None, new: Surface | None, extent: Extent = "whole") 
     present = old or new
     if present is None:
         return Diff(None, None)
-    empty = replace(present, lists=((),), texts={}, agents={})
+    empty = replace(present, lists=((),), texts={}, agents=())
     before, after = old or empty, new or empty
     if extent == "whole":
         pairs = pair_lists(before, after)
@@ -260,12 +264,9 @@ def _lists_of(old: Surface, new: Surface, pair: Pair) -> tuple[ToolList, ToolLis
     )
 
 
-def _owner(old: Surface, new: Surface, pair: Pair) -> Owner:
-    """The list's latest known agents, or else its higher count of repeats."""
+def _repeats(old: Surface, new: Surface, pair: Pair) -> int:
     sides = zip((old, new), pair, strict=True)
-    owners = [surface.owners[index] for surface, index in sides if index is not None]
-    agents = [owner for owner in owners if isinstance(owner, tuple)]
-    return agents[-1] if agents else max(owners)
+    return max(surface.repeats[index] for surface, index in sides if index is not None)
 
 
 def _by_name(tools: ToolList) -> dict[str, Entry]:

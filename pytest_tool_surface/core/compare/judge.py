@@ -12,6 +12,9 @@ from pytest_tool_surface.core.surface.model import LockFile, Policy, make_surfac
 from pytest_tool_surface.core.surface.observation import DIMENSION_KEYS, Observation
 
 AGE = "maxObservationAgeMs"
+_OTHER_AGENTS = (
+    "the lists are as approved, but they went to other agents, or prompts were rewritten"
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def judge(
         observed_count=len(observation.latest.tools if observation.parts else surface.tools),
     )
     if verdict.lock_hash == verdict.observation_hash and any(d.moves for d in diff.differences):
-        verdict = verdict.plus([], "the lists are as approved, but other agents show them")
+        verdict = verdict.plus([], _OTHER_AGENTS)
     if is_whole and not (planned.source and planned.source.live):
         limit = (lock or surface).policy.settings.get(AGE)
         verdict = _judge_evidence(verdict, lock_file, planned, observation, limit, options)

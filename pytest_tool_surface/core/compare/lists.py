@@ -5,10 +5,11 @@ A list has no name. It is identified by its agent, if that is known, its members
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from typing import NamedTuple, TypeVar
 
+from pytest_tool_surface.core.surface.agents import Agent, match_agents
 from pytest_tool_surface.core.surface.model import Entry, Surface, ToolList
 
 _T = TypeVar("_T")
@@ -22,22 +23,15 @@ class Pair(NamedTuple):
 
 
 def pair_lists(old: Surface, new: Surface) -> list[Pair]:
-    """Every list of both surfaces is in at least one pair.
-
-    An agent that both sides know is held to its own lists, even if it had none. The lists that are
-    left, such as those of agents whose prompts have changed, are paired with each other.
-    """
-    known = [agent for agent in new.agents if agent in old.agents]
-    groups = [(old.agents[agent], new.agents[agent]) for agent in known]
-    groups.append((_left_over(old, known), _left_over(new, known)))
+    """Every list of both surfaces is in at least one pair."""
     pairs = []
-    for was, now in groups:
+    for was, now in _groups(old, new):
         before, after = [old.lists[index] for index in was], [new.lists[index] for index in now]
         pairs += [
             Pair(None if one is None else was[one], None if other is None else now[other])
             for one, other in _pair_group(before, after, is_ordered=old.policy.is_ordered)
         ]
-    if known and old.policy.is_ordered:
+    if old.agents and new.agents and old.policy.is_ordered:
         # Agents that swap their tools also swap their prompts, if those are made from the tools.
         unchanged = {
             one: other
@@ -88,9 +82,35 @@ def moved(before: Sequence[_T], after: Sequence[_T]) -> list[_T]:
     return [before[index] for index in places if index not in kept]
 
 
-def _left_over(surface: Surface, agents: Iterable[str]) -> tuple[int, ...]:
-    taken = {index for agent in agents for index in surface.agents[agent]}
-    return tuple(index for index in range(len(surface.lists)) if index not in taken)
+def _groups(old: Surface, new: Surface) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
+    """Old and new lists that may be paired. An agent is held to its own, even if it had none."""
+    matches = match_agents(old.agents, new.agents)
+    lost = [agent for index, agent in enumerate(old.agents) if index not in matches]
+    found = [agent for index, agent in enumerate(new.agents) if index not in matches.values()]
+    known = [(old.agents[one], new.agents[other]) for one, other in matches.items()]
+    if len(lost) == len(found) == 1:
+        known.append((lost.pop(), found.pop()))
+    old_left, new_left = set(range(len(old.lists))), set(range(len(new.lists)))
+    for before, after in known:
+        turns = list(zip(before.turns, after.turns, strict=False))
+        yield from turns
+        was, now = (set(chain(*side)) for side in zip(*turns, strict=True))
+        yield sorted(set(before.lists) - was), sorted(set(after.lists) - now)  # In later turns.
+        old_left -= set(before.lists)
+        new_left -= set(after.lists)
+    if lost and found:
+        had = {index for agent in lost for index in agent.lists}
+        new_left.update(*(agent.lists for agent in found))
+        if _are_alike(old, lost) and _are_alike(new, found):
+            old_left |= had
+        else:  # They may have exchanged their lists, so none counts as kept.
+            yield sorted(had), ()
+            old_left -= had
+    yield sorted(old_left), sorted(new_left)
+
+
+def _are_alike(surface: Surface, agents: Sequence[Agent]) -> bool:
+    return len({tuple(surface.lists[index] for index in agent.lists) for agent in agents}) == 1
 
 
 def _pair_group(old: list[ToolList], new: list[ToolList], *, is_ordered: bool) -> list[Pair]:

@@ -16,6 +16,7 @@ from pytest_tool_surface.core.formats.definitions import DefinitionReader
 from pytest_tool_surface.core.formats.jsontext import parse_json
 from pytest_tool_surface.core.formats.v1 import V1Digests
 from pytest_tool_surface.core.formats.validation import problems
+from pytest_tool_surface.core.surface.agents import Agent
 from pytest_tool_surface.core.surface.digests import Digests
 from pytest_tool_surface.core.surface.model import Entry, LockFile, Policy, Surface, Text, ToolList
 from pytest_tool_surface.core.surface.normalize import is_regex
@@ -185,8 +186,11 @@ def _salted_lock(
 ) -> Surface:
     for tools in lists:
         _check_distinct([tool.name or tool.name_hash for tool in tools], "name", f"{where}.tools")
-    agents = {agent: tuple(indexes) for agent, indexes in entry.get("agents", {}).items()}
-    if any(index >= len(lists) for indexes in agents.values() for index in indexes):
+    agents = tuple(
+        Agent(frozenset(marks.split()), tuple(map(tuple, turns)))
+        for marks, turns in entry.get("agents", {}).items()
+    )
+    if any(index >= len(lists) for agent in agents for index in agent.lists):
         raise InvalidInputError(
             _INVALID, f"{where}.agents does not match its lists; restore the lock file from git"
         )

@@ -117,6 +117,11 @@ def _in_order(old: LockFile, surface_ids: Collection[str]) -> list[str]:
 
 
 def _policy_members(lock: Surface) -> Members:
+    agents = (
+        (" ".join(agent.stored_marks), list(map(list, agent.turns)))
+        for agent in lock.agents
+        if agent.marks
+    )
     return _stated(
         policy=dict(sorted(lock.policy.settings.items())),
         rules=dict(lock.policy.rules),
@@ -126,7 +131,7 @@ def _policy_members(lock: Surface) -> Members:
         source=dict(lock.policy.source),
         lateTools=lock.late_tools,
         checkedProtocol=lock.checked_protocol,
-        agents={agent: list(indexes) for agent, indexes in sorted(lock.agents.items())},
+        agents=dict(sorted(agents)),
         beganAt=format_time(lock.began_at),
         approvedThrough=format_time(lock.seen_through),
     )

@@ -27,7 +27,7 @@ from pytest_tool_surface.core.impact.texts import text_change
 from pytest_tool_surface.core.impact.tools import assess
 from pytest_tool_surface.core.surface.digests import short
 from pytest_tool_surface.core.surface.facets import normalize_required
-from pytest_tool_surface.core.surface.model import Entry, Owner, Surface
+from pytest_tool_surface.core.surface.model import Entry, Surface
 from pytest_tool_surface.core.surface.normalize import normalize_tool
 from pytest_tool_surface.core.surface.observation import Tool
 
@@ -174,17 +174,14 @@ class _Context:
         if move.kind == "moved":
             was, now = (positions[entry.name_hash] for positions in self._positions)
             return Reason("cosmetic", "", f"The tool moved from position {was} to position {now}.")
-        where = (
-            _list_label(old, before)
-            if before is not None
-            else f"the new {_list_label(new, after or 0)}"
-        )
+        if before is not None:
+            where = _list_label(old, before, "had")
+        elif old.agents and new.agents:
+            where = "the list of an agent that had no tools, or that is new or was rewritten"
+        else:
+            where = f"the new {_list_label(new, after or 0)}"
         if move.kind == "left":
-            is_emptied = after is None and _has_no_tools(new, old.owners[before or 0])
-            result = ", and that agent has no tools now" if is_emptied else ""
-            return Reason("breaking", "", f"The tool left {where}{result}.")
-        if before is None and _has_no_tools(old, new.owners[after or 0]):
-            where = "the list of an agent that had no tools"
+            return Reason("breaking", "", f"The tool left {where}.")
         tool = entry.definition
         impact = describe_new_tool(tool, self.read_only_tools).impact if tool else "unknown"
         return Reason(impact, "", f"The tool joined {where}.")
@@ -233,16 +230,12 @@ def _without_text(old: Entry | None, new: Entry | None) -> Reason:
     return Reason("unknown", "", no_text(old.row["schemaHash"], new.row["schemaHash"]))
 
 
-def _has_no_tools(surface: Surface, owner: Owner) -> bool:
-    return isinstance(owner, tuple) and any(surface.agents.get(agent) == () for agent in owner)
-
-
-def _list_label(surface: Surface, index: int) -> str:
+def _list_label(surface: Surface, index: int, verb: str = "has") -> str:
     """A list has no name, so it is given by its number and its first few tools."""
     tools = surface.lists[index]
     names = [f"`{entry.label}`" for entry in tools[:_NAMED_MEMBERS]]
     more = f" and {len(tools) - len(names)} more" if len(tools) > len(names) else ""
-    return f"list {index + 1}, which has {', '.join(names) or 'no tools'}{more}"
+    return f"list {index + 1}, which {verb} {', '.join(names) or 'no tools'}{more}"
 
 
 def _ordered_like(value: Any, model: Any) -> Any:

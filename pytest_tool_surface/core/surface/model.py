@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from pytest_tool_surface.core.canonical import canonical, compact
+from pytest_tool_surface.core.surface.agents import Agent
 from pytest_tool_surface.core.surface.digests import Digests, Row, exact_bytes, sha256, short
 from pytest_tool_surface.core.surface.normalize import normalize_texts, tool_normalizer
 from pytest_tool_surface.core.surface.observation import (
@@ -138,8 +139,6 @@ class Text(NamedTuple):
 
 
 ToolList = tuple[Entry, ...]
-# A list's agents or, if they are not known, the number of times that the same list came before.
-Owner = tuple[str, ...] | int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -155,8 +154,7 @@ class Surface:
     began_at: int | None = None
     seen_through: int | None = None
     checked_protocol: str | None = None
-    # As in an observation, but by digest. They are not part of `digest`: a prompt may change.
-    agents: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    agents: tuple[Agent, ...] = ()  # They are no part of `digest`, because a prompt may change.
 
     @cached_property
     def tools(self) -> ToolList:
@@ -172,8 +170,8 @@ class Surface:
         return tuple(tuple(map(indexes.__getitem__, listed)) for listed in self.lists)
 
     @cached_property
-    def owners(self) -> list[Owner]:
-        return list_owners(self.lists, self.agents)
+    def repeats(self) -> list[int]:
+        return count_earlier(self.lists)
 
     @cached_property
     def digest(self) -> str:
@@ -219,7 +217,7 @@ class Surface:
         """Under another salt. All its text must be known. Agents have none, and are lost."""
         rehashed = self.map_tools(lambda entry: Entry(digests, entry.definition))
         texts = hash_texts(self.text_values, digests)
-        return replace(rehashed, digests=digests, texts=texts, agents={})
+        return replace(rehashed, digests=digests, texts=texts, agents=())
 
 
 @dataclass(frozen=True, repr=False)
@@ -274,11 +272,10 @@ def make_surface(
 
     entries = tuple(map(entry_of, observation.tools))
     lists: tuple[ToolList, ...] = (entries,)
-    agents = hash_agents(observation, digests)
+    places = [0]
     if toolsets := observation.toolsets:
         shown = ([entries[index] for index in indexes] for indexes in toolsets)
-        owners = list_owners(toolsets, agents)
-        lists, agents = distinct_lists(zip(shown, owners, strict=True), agents)
+        lists, places = distinct_lists(zip(shown, count_earlier(toolsets), strict=True))
     return Surface(
         digests,
         dimensions,
@@ -289,37 +286,32 @@ def make_surface(
         observation.began_at,
         observation.seen_through,
         observation.checked_protocol,
-        agents,
+        tuple(
+            agent.hashed(digests.of).renumbered(lambda index: [places[index]])
+            for agent in observation.agents
+        ),
     )
 
 
-def list_owners(lists: Sequence[Sequence[Any]], agents: Mapping[str, Iterable[int]]) -> list[Owner]:
-    return [
-        tuple(agent for agent, indexes in agents.items() if index in indexes)
-        or lists[:index].count(tools)
-        for index, tools in enumerate(lists)
-    ]
+def count_earlier(lists: Sequence[Sequence[Any]]) -> list[int]:
+    """For each list, the number of agents that showed the same list before."""
+    return [lists[:place].count(listed) for place, listed in enumerate(lists)]
 
 
 def distinct_lists(
-    lists: Iterable[tuple[Iterable[Entry], Owner]], agents: Iterable[str]
-) -> tuple[tuple[ToolList, ...], dict[str, tuple[int, ...]]]:
-    """Each list once for each owner, and each agent's indexes. A definition has one entry."""
+    lists: Iterable[tuple[Iterable[Entry], int]],
+) -> tuple[tuple[ToolList, ...], list[int]]:
+    """Each list once for each `count_earlier` that comes with it, and the index that each has got.
+
+    A definition has one entry.
+    """
     shared: dict[object, Entry] = {}
-    merged = dict.fromkeys(
-        (tuple(shared.setdefault(tool.identity, tool) for tool in tools), owner)
-        for tools, owner in lists
-    )
-    indexes = dict.fromkeys(agents, tuple[int, ...]())
-    for index, (_, owner) in enumerate(merged):
-        for agent in owner if isinstance(owner, tuple) else ():
-            indexes[agent] = (*indexes.get(agent, ()), index)
-    return tuple(tools for tools, _ in merged) or ((),), indexes
-
-
-def hash_agents(observation: Observation, digests: Digests) -> dict[str, tuple[int, ...]]:
-    agents = observation.agents.items()
-    return {digests.of("agent", canonical(agent)): indexes for agent, indexes in agents}
+    merged: dict[tuple[ToolList, int], int] = {}
+    places = []
+    for tools, earlier in lists:
+        entries = tuple(shared.setdefault(tool.identity, tool) for tool in tools)
+        places.append(merged.setdefault((entries, earlier), len(merged)))
+    return tuple(tools for tools, _ in merged) or ((),), places
 
 
 def hash_texts(values: Mapping[str, Any], digests: Digests) -> dict[str, Text]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pytest_tool_surface.core.surface.agents import Agent
+
 # A whole definition in MCP's field names. `name` is text and identifies the tool in its surface.
 Tool = dict[str, Any]
 
@@ -49,8 +51,7 @@ class Observation:
     # Each list as indexes into `tools`, if there was more than one. A list is repeated if several
     # agents show it. Two lists may define one name differently, and `tools` then holds both.
     toolsets: tuple[tuple[int, ...], ...] = ()
-    # The indexes of each agent's lists, by text that identifies the agent, if the source has any.
-    agents: Mapping[str, tuple[int, ...]] = field(default_factory=dict, repr=False)
+    agents: tuple[Agent, ...] = field(default=(), repr=False)  # If the source can tell.
     # An MCP server's other lists, if the plan includes them. Templates follow the resources.
     prompts: tuple[dict[str, Any], ...] = field(default=(), repr=False)
     resources: tuple[dict[str, Any], ...] = field(default=(), repr=False)

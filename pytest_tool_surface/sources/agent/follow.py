@@ -24,6 +24,7 @@ from pytest_tool_surface.sources.agent.handoffs import (
     may_do_more,
 )
 from pytest_tool_surface.sources.agent.route import AgentRequest, Route
+from pytest_tool_surface.sources.agent.structured import is_output_tool
 from pytest_tool_surface.sources.agent.trials import (
     OutOfRunsError,
     Trial,
@@ -40,6 +41,10 @@ _IF_NO_AGENT = "if it leads to no other agent, list it under unfollowed"
 _STOPS_EARLY = (
     "the surface has stopAfter and will not see an agent that runs later; to cover those, use a "
     "program that sends one prompt and exits with status 0"
+)
+_WANTS_OUTPUT_TOOL = (
+    "an agent takes its structured output through a tool, which was not called; to reach the "
+    "agents after it, add --follow-tool 'final_result*', which also runs any output function"
 )
 
 
@@ -91,6 +96,7 @@ class Follower:
             crashed = [d for d in self._delegations(surface) if not self._visit(surface, d)]
             for delegation in crashed:
                 self._visit(surface, delegation, after_siblings=True)
+            self._note_output_tool(surface)
             if not surface.via:
                 self._try_other_routes(surface)
 
@@ -102,6 +108,11 @@ class Follower:
             for tool in request.tools:
                 if delegates(tool) or self._is_named(tool):
                     yield from delegations(tool, prompt)
+
+    def _note_output_tool(self, surface: Found) -> None:
+        tools = (tool for request in surface.requests for tool in request.tools)
+        if surface.trial.status and any(is_output_tool(t) and not self._is_named(t) for t in tools):
+            self._problems.append((surface, _WANTS_OUTPUT_TOOL))
 
     def _is_named(self, tool: Tool) -> bool:
         return any(fnmatchcase(tool["name"], glob) for glob in self._named_tools)

@@ -1,9 +1,10 @@
 """Turning the requests that the stand-in received into an observation."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 
 from pytest_tool_surface.core.plan import Source
+from pytest_tool_surface.core.surface.agents import Agent, find_marks
 from pytest_tool_surface.core.surface.observation import Observation
 from pytest_tool_surface.sources.agent.delegation import open_ended_notes
 from pytest_tool_surface.sources.agent.route import AgentRequest, Route
@@ -53,16 +54,22 @@ class RequestRecorder:
         # After `via`, a guardrail may run beside the sub-agent at any time.
         if self._route.steps or self._source.options.get("parallel"):
             with_tools.sort(key=_sort_key)
-        names = _agent_names([*self._added, *self._route.covered])
         order: dict[int, int] = {}  # Each list's index, by its position among the arrivals.
-        lists = defaultdict[str, set[int]](set)
-        for request in with_tools:
-            position = self._shown.toolsets.position(request.tools, request.role)
-            lists[request.identity].add(order.setdefault(position, len(order)))
+        # By agent, and then by the length of the conversation, since steps may share one prompt.
+        turns = defaultdict[str, dict[int, set[int]]](dict)
+        for request in [*with_tools, *self._added, *self._route.covered]:
+            turn = turns[request.identity].setdefault(len(request.conversation), set())
+            if request.tools:
+                position = self._shown.toolsets.position(request.tools, request.role)
+                turn.add(order.setdefault(position, len(order)))
+        agents = tuple(
+            Agent(marks, tuple(tuple(sorted(own[length])) for length in sorted(own)))
+            for marks, own in zip(find_marks(list(turns)), turns.values(), strict=True)
+        )
         return replace(
             shown,
             toolsets=shown.toolsets and tuple(shown.toolsets[position] for position in order),
-            agents={name: tuple(sorted(lists[identity])) for identity, name in names.items()},
+            agents=agents,
             from_stand_in=True,
             notes=(*shown.notes, *self._notes, *open_ended_notes(shown.tools, self._source)),
         )
@@ -71,13 +78,3 @@ class RequestRecorder:
 def _sort_key(request: AgentRequest) -> tuple[list[str], tuple[str, str]]:
     """Names come first, so that an edited description does not move a list."""
     return [tool["name"] for tool in request.tools], request.signature
-
-
-def _agent_names(requests: list[AgentRequest]) -> dict[str, str]:
-    """By identity. An output schema that only one agent has names it, whatever its prompt says."""
-    schemas = {request.identity: request.schema for request in requests}
-    users = Counter(map(repr, filter(None, schemas.values())))
-    return {
-        identity: repr(schema) if users[repr(schema)] == 1 else identity
-        for identity, schema in schemas.items()
-    }

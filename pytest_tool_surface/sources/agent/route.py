@@ -1,8 +1,6 @@
 """Taking the steps of `via`. No other tool is called, because a tool really runs."""
 
-import calendar
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +14,8 @@ from pytest_tool_surface.sources.agent.replies.wire import DEFAULT_TEXT, ModelTu
 from pytest_tool_surface.sources.agent.structured import (
     best_fit,
     fits,
+    is_output_tool,
+    likeliest_values,
     output_schema,
     reply_value,
     step_text,
@@ -24,12 +24,6 @@ from pytest_tool_surface.sources.saved.requests import system_prompt, texts_in
 
 _GUARDRAIL_SECONDS = 0.5
 _MOST_REPEATS = 50  # Of one agent's request, because a program may ask again for ever.
-_MONTH = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
-_WEEKDAY = "|".join([*calendar.day_name, *calendar.day_abbr])
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
-_DATE = re.compile(
-    rf"\b(?:{_WEEKDAY}|{_DAY} +(?:{_MONTH})|(?:{_MONTH}) +(?:{_DAY}|\d{{4}})|(?<=\d )[AP]M)\b"
-)
 
 
 class Call(NamedTuple):
@@ -67,8 +61,12 @@ class AgentRequest:
         """Its role. A step that has none has its instructions in the first message."""
         if self.schema or system_prompt(self.body, opening_only=True):
             return self.role
-        conversation = [self.body.get(key) for key in ("messages", "input", "contents")]
-        return repr(stable_words(next(texts_in(conversation), "")))
+        return repr(stable_words(next(texts_in(self.conversation), "")))
+
+    @property
+    def conversation(self) -> list[Any]:
+        messages = self.body.get("messages") or self.body.get("input") or self.body.get("contents")
+        return messages if isinstance(messages, list) else [messages]
 
     @cached_property
     def signature(self) -> tuple[str, str]:
@@ -77,8 +75,8 @@ class AgentRequest:
 
 
 def stable_words(text: str) -> str:
-    """Without dates, our own replies, and words of three digits or more, such as times and ids."""
-    words = [word for word in _DATE.sub("", text).split() if word != DEFAULT_TEXT]
+    """Without our own replies, and words of three digits or more, such as times and ids."""
+    words = [word for word in text.split() if word != DEFAULT_TEXT]
     return " ".join(word for word in words if sum(map(str.isdigit, word)) < 3)
 
 
@@ -239,5 +237,8 @@ def _tool_call(step: Call, tools: Sequence[Tool]) -> ToolCall | None:
         if tool["name"] == step.name:
             space = tool.get("namespace")
             name = step.name.removeprefix(f"{space}.") if space else step.name
-            return ToolCall(name, complete(step.arguments, tool.get("inputSchema")), space)
+            schema, given = tool.get("inputSchema"), step.arguments
+            if is_output_tool(tool):
+                given = {**likeliest_values(schema or {}), **given}
+            return ToolCall(name, complete(given, schema), space)
     return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pytest_tool_surface.core.surface.observation import Tool
 from pytest_tool_surface.sources.agent.arguments import (
     complete,
     listed_values,
@@ -41,6 +42,11 @@ def output_schema(body: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
+def is_output_tool(tool: Tool) -> bool:
+    """As pydantic-ai names one. It is not called unasked, since a function may be behind it."""
+    return bool(tool["name"].startswith("final_result"))
+
+
 def choices(schema: Mapping[str, Any]) -> dict[str, list[Any]]:
     """The values of each boolean or enumerated field, with the likeliest to pass first."""
     found = {}
@@ -53,6 +59,10 @@ def choices(schema: Mapping[str, Any]) -> dict[str, list[Any]]:
         if values:
             found[name] = values
     return found
+
+
+def likeliest_values(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: values[0] for name, values in choices(schema).items()}
 
 
 def fits(value: Any, schema: Mapping[str, Any]) -> bool:
@@ -81,8 +91,7 @@ def reply_value(replies: Sequence[Any], schema: Mapping[str, Any]) -> Any:
     given = best_fit(replies, schema)
     if not properties_of(schema):
         return simplest_value(schema) if given is None else given
-    guessed = {name: values[0] for name, values in choices(schema).items()}
-    return complete({**guessed, **(given or {})}, schema)
+    return complete({**likeliest_values(schema), **(given or {})}, schema)
 
 
 def step_text(value: Any, schema: Mapping[str, Any]) -> str:

@@ -275,7 +275,7 @@ def test_version_2_verifies_and_inspects():
             "INVALID_TIME: in the lock file, approvedSurfaces[0].beganAt",
         ),
         *(
-            ("approvedSurfaces.0.agents", {f"hmac-sha256:{'0' * 64}": [index]}, message)
+            ("approvedSurfaces.0.agents", {"0123abcd": [[index]]}, message)
             for index, message in [
                 (1, "INVALID_MANIFEST: approvedSurfaces[0].agents does not match its lists"),
                 (-1, "INVALID_MANIFEST: in the lock file, approvedSurfaces[0].agents"),

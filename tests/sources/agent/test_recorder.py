@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from pytest_tool_surface.sources.agent.route import stable_words
 from tests.sources.plans import LOUDEST, approve, assert_fails, assert_no_marker, write_plan
 from tests.sources.programs import MARKER, write_agent
 
@@ -25,8 +24,12 @@ def message(text):
     return {"messages": [{"role": "user", "content": f"{text} {MARKER}"}]}
 
 
-def structured(text):
-    return prompt(text) | {"output_config": {"format": {"schema": {"type": "boolean"}}}}
+def step(text):
+    """Steps that add to one conversation, with no prompts of their own."""
+    replies = ["Work.", "Guard.", "Write."].index(text)
+    return {
+        "messages": message("Hi.")["messages"] + [{"role": "assistant", "content": "OK"}] * replies
+    }
 
 
 def write(pytester, *agents):
@@ -41,7 +44,7 @@ def lock(pytester, *agents, **source):
 
 
 @pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("kind", [prompt, message])
+@pytest.mark.parametrize("kind", [prompt, message, step])
 def test_a_list_that_goes_to_another_agent_is_drift(pytester, source, kind):
     worker, guard, writer = map(kind, ["Work.", "Guard.", "Write."])
     lock(pytester, (worker, "a"), (guard, ""), (writer, "b"), **source)
@@ -54,17 +57,28 @@ def test_a_list_that_goes_to_another_agent_is_drift(pytester, source, kind):
     pytester.runpytest().assert_outcomes(passed=1)
 
 
-def test_an_agent_with_its_own_schema_is_known_when_every_prompt_changes(pytester):
-    lock(pytester, (prompt("Work."), "a"), (structured("Guard."), ""), via=["go"])
-    write(pytester, (prompt("Work hard."), "a"), (structured("Guard well."), ""))
+@pytest.mark.parametrize("kind", [prompt, message])
+@pytest.mark.parametrize("edit", ["{} Be brief.", "In /tmp/qzw: {}", "{} Then {}"])
+def test_agents_are_recognized_when_every_prompt_is_edited(pytester, kind, edit):
+    texts = ["Send the order to the customer.", "Check that the question is polite."]
+    lock(pytester, *zip(map(kind, texts), ["a", ""], strict=True), via=["go"])
+    edited = [kind(edit.format(text, text[::-1])) for text in texts]
+    write(pytester, *zip(edited, ["a", ""], strict=True))
     pytester.runpytest().assert_outcomes(passed=1)
-    write(pytester, (prompt("Work hard."), ""), (structured("Guard well."), "a"))
-    assert_fails(
-        pytester.runpytest("--surface-explain"),
-        "The tool joined the list of an agent that had no tools.",
-    )
-    write(pytester, (prompt("Work."), ""), (prompt("A new step."), "a"))
-    assert_fails(pytester.runpytest("--surface-explain"), "`a`, and that agent has no")
+    for lists in (["", "a"], ["a", "a"]):
+        write(pytester, *zip(edited, lists, strict=True))
+        assert_fails(
+            pytester.runpytest("--surface-explain"),
+            "The tool joined the list of an agent that had no tools",
+        )
+
+
+def test_agents_that_are_not_recognized_fail_unless_only_one_is_left(pytester):
+    lock(pytester, (prompt("Work."), "a"), (prompt("Guard."), ""))
+    write(pytester, (prompt("Toil."), "a"), (prompt("Guard."), ""))
+    pytester.runpytest().assert_outcomes(passed=1)
+    write(pytester, (prompt("Toil."), "a"), (prompt("Watch."), ""))
+    assert_fails(pytester.runpytest(), "toolset-changed 1", "or prompts were rewritten")
 
 
 def test_one_agent_without_a_prompt_may_have_more_conversations(pytester):
@@ -80,39 +94,26 @@ def test_approval_records_the_agents_of_a_lock_file_that_conforms(pytester):
     path.write_text(json.dumps(document))
     pytester.runpytest().assert_outcomes(passed=1)
     approve(pytester)
+    approved = path.read_text()
     write(pytester, (prompt("Work hard."), "a"), (prompt("Guard well."), ""))
     approve(pytester)
+    assert path.read_text() == approved
     write(pytester, (prompt("Work hard."), ""), (prompt("Guard well."), "a"))
-    assert_fails(pytester.runpytest(), "toolset-changed 1", "but other agents show them")
+    assert_fails(pytester.runpytest(), "toolset-changed 1", "they went to other agents")
 
 
-def test_a_prompt_that_differs_in_each_run_neither_fails_nor_changes_the_file(pytester):
-    program = """
-        word = os.urandom(12).hex().translate(str.maketrans("0123456789", "ghijklmnop"))
-        for name in "ab":
-            post({"system": f"{name} {word}", "tools": [tool(name)]})
+@pytest.mark.parametrize("opening", ["{name} ", ""])
+def test_words_that_differ_in_each_run_neither_fail_nor_change_the_file(pytester, opening):
+    program = f"""
+        import random, string
+        for name, tools in json.load(open("agents.json")):
+            words = " ".join("".join(random.choices(string.ascii_letters, k=9)) for _ in range(99))
+            post({{"system": f"{opening}{{words}}", "tools": list(map(tool, tools))}})
     """
     write_plan(pytester, command=write_agent(pytester.path, program))
+    write(pytester, ("Work.", "a"), ("Guard.", ""))
     approve(pytester)
     approved = (pytester.path / "agent.surface.json").read_text()
     pytester.runpytest().assert_outcomes(passed=1)
     approve(pytester)
     assert (pytester.path / "agent.surface.json").read_text() == approved
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ("Today is Sat Jan 2, 2027.", "Today is Mon Feb 15, 2027."),
-        ("It is Friday, 1st May 2026, 9:05 AM.", "It is Sunday, 23rd August 2026, 11:40 PM."),
-        ("It is March 2027", "It is April 2027"),
-        ("The findings are:", "The findings are: OK"),
-    ],
-)
-def test_a_date_or_our_own_reply_does_not_make_another_agent(one, other):
-    assert stable_words(one) == stable_words(other)
-
-
-def test_a_name_that_looks_like_a_date_does():
-    names = ["April", "May", "Monitor", "Marketing", "the AM", "the PM", "agent 1", "agent 2"]
-    assert len({stable_words(f"You are {name}.") for name in names}) == len(names)
