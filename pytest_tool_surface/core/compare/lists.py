@@ -110,7 +110,8 @@ def _groups(old: Surface, new: Surface) -> Iterator[tuple[Sequence[int], Sequenc
 
 
 def _are_alike(surface: Surface, agents: Sequence[Agent]) -> bool:
-    return len({tuple(surface.lists[index] for index in agent.lists) for agent in agents}) == 1
+    turns = (turn for agent in agents for turn in agent.turns)
+    return len({tuple(surface.lists[index] for index in turn) for turn in turns}) == 1
 
 
 def _pair_group(old: list[ToolList], new: list[ToolList], *, is_ordered: bool) -> list[Pair]:

@@ -81,6 +81,18 @@ def test_agents_that_are_not_recognized_fail_unless_only_one_is_left(pytester):
     assert_fails(pytester.runpytest(), "toolset-changed 1", "or prompts were rewritten")
 
 
+def test_steps_are_not_excused_because_each_conversation_has_changed(pytester):
+    def conversations(questions, lists):
+        for question in questions:
+            first = {"role": "user", "content": question}
+            for turn, names in enumerate(lists):
+                yield {"messages": [first] + [{"role": "assistant"}] * turn}, names
+
+    lock(pytester, *conversations(["Hello", "Help"], ["a", ""]))
+    write(pytester, *conversations(["Bonjour", "Merci"], ["", "a"]))
+    assert_fails(pytester.runpytest(), "toolset-changed 1")
+
+
 def test_one_agent_without_a_prompt_may_have_more_conversations(pytester):
     lock(pytester, (message("Hello."), "a"), (message("Goodbye."), "a"))
     write(pytester, *[(message(text), "a") for text in ("Hello.", "Help.", "Thanks.")])
