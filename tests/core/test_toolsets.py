@@ -44,7 +44,7 @@ def with_agents(text, ordered=True):
     words = [word.split(":") for word in text.split()]
     listed = [agent for letters, agent in words if letters]
     agents = tuple(
-        Agent(frozenset([agent]), (tuple(n for n, owner in enumerate(listed) if owner == agent),))
+        Agent((agent,), (tuple(n for n, owner in enumerate(listed) if owner == agent),))
         for agent in dict.fromkeys(agent for _, agent in words)
     )
     policy = Policy({"requireStableOrder": ordered})

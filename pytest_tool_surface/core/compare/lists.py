@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain, starmap
 from typing import NamedTuple, TypeVar
 
-from pytest_tool_surface.core.surface.agents import Agent, match_agents
+from pytest_tool_surface.core.surface.agents import Agent, link_agents, match_agents
 from pytest_tool_surface.core.surface.model import Entry, Surface, ToolList
 
 _T = TypeVar("_T")
@@ -84,7 +84,12 @@ def moved(before: Sequence[_T], after: Sequence[_T]) -> list[_T]:
 
 def _groups(old: Surface, new: Surface) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
     """Old and new lists that may be paired. An agent is held to its own, even if it had none."""
-    matches = match_agents(old.agents, new.agents)
+    links = link_agents(old.agents, new.agents)
+    matches = match_agents(links)
+    # Text may move together with a tool, so an agent is held to each that it could have become.
+    for one, other in links:
+        if matches.get(one) != other:
+            yield from zip(old.agents[one].turns, new.agents[other].turns, strict=False)
     lost = [agent for index, agent in enumerate(old.agents) if index not in matches]
     found = [agent for index, agent in enumerate(new.agents) if index not in matches.values()]
     known = [(old.agents[one], new.agents[other]) for one, other in matches.items()]

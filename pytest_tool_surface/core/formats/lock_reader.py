@@ -187,7 +187,7 @@ def _salted_lock(
     for tools in lists:
         _check_distinct([tool.name or tool.name_hash for tool in tools], "name", f"{where}.tools")
     agents = tuple(
-        Agent(frozenset(marks.split()), tuple(map(tuple, turns)))
+        Agent(tuple(marks.split()), tuple(map(tuple, turns)))
         for marks, turns in entry.get("agents", {}).items()
     )
     if any(index >= len(lists) for agent in agents for index in agent.lists):

@@ -64,7 +64,9 @@ class RequestRecorder:
                 turn.add(order.setdefault(position, len(order)))
         agents = tuple(
             Agent(marks, tuple(tuple(sorted(own[length])) for length in sorted(own)))
-            for marks, own in zip(find_marks(list(turns)), turns.values(), strict=True)
+            for marks, own in zip(
+                find_marks(list(turns), repr(shown.tools)), turns.values(), strict=True
+            )
         )
         return replace(
             shown,

@@ -73,6 +73,42 @@ def test_agents_are_recognized_when_every_prompt_is_edited(pytester, kind, edit)
         )
 
 
+def test_a_list_that_moves_together_with_most_of_a_prompt_is_drift(pytester):
+    rule = " ".join(f"rule{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
+    lock(pytester, (prompt("Intake."), ""), (prompt(f"{rule} Billing."), "a"), parallel=True)
+    write(pytester, (prompt(f"{rule} Intake."), "a"), (prompt("Billing."), ""))
+    assert_fails(pytester.runpytest(), "toolset-changed 1")
+
+
+def test_a_prompt_that_lists_its_tools_does_not_follow_them(pytester):
+    reading, writing = ([f"{verb}{letter}" for letter in "abcdefghijkl"] for verb in ("get", "set"))
+
+    def agents(*lists):
+        pairs = zip(["public", "internal"], lists, strict=True)
+        return [
+            (prompt(f"You have {' '.join(names)}, and are {who}."), names) for who, names in pairs
+        ]
+
+    lock(pytester, *agents(reading, writing), parallel=True)
+    write(pytester, *agents(writing, reading))
+    assert_fails(pytester.runpytest(), "toolset-changed 24")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("alice ({}) Saturday", "bob ({}) Monday"), ("你是{}用中文", "您是{}用简体中文")],
+)
+def test_the_words_around_an_agents_own_may_change(pytester, before, after):
+    def agents(template):
+        return [
+            (prompt(template.format(who)), names) for who, names in [("客服", "a"), ("退款", "b")]
+        ]
+
+    lock(pytester, *agents(before))
+    write(pytester, *agents(after))
+    pytester.runpytest().assert_outcomes(passed=1)
+
+
 def test_agents_that_are_not_recognized_fail_unless_only_one_is_left(pytester):
     lock(pytester, (prompt("Work."), "a"), (prompt("Guard."), ""))
     write(pytester, (prompt("Toil."), "a"), (prompt("Guard."), ""))
