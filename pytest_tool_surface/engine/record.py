@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_tool_surface.core.canonical import readable
+from pytest_tool_surface.core.compare.diff import Diff, compare
 from pytest_tool_surface.core.errors import SurfaceError
 from pytest_tool_surface.core.formats.lock_reader import read_lock_file
 from pytest_tool_surface.core.formats.lock_writer import Members, observation_entry, salted_document
@@ -47,6 +48,9 @@ def _entries(result: Result, revision: str | None) -> list[Members]:
         raise _refusal(surface_id, "unexpected-surface", "approve this server first")
     for category in filter(_UNRECORDABLE.__contains__, result.verdict.categories):
         raise _refusal(surface_id, category, _UNRECORDABLE[category])
+    if _depends_on_agents(result.diff):
+        advice = "a recording cannot show which agent has which list; undo or approve that drift"
+        raise _refusal(surface_id, "toolset-changed", advice)
     entries, whole = [], result.capture.observation
     for observation in (whole.parts or [whole]) if whole else ():
         dimensions = planned_dimensions(observation, planned)
@@ -64,6 +68,13 @@ def _entries(result: Result, revision: str | None) -> list[Members]:
             "the plan states other dimensions than the evidence; correct the plan",
         )
     return entries
+
+
+def _depends_on_agents(diff: Diff) -> bool:
+    """Whether some of the drift is seen only by telling agents apart, which takes their prompts."""
+    if not (diff.findings and diff.new and diff.new.agents):
+        return False
+    return not diff.findings <= compare(diff.old, replace(diff.new, agents=())).findings
 
 
 def _refusal(surface_id: str, category: str, advice: str) -> SurfaceError:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pytest_tool_surface.cli import main
 from tests.sources.plans import LOUDEST, approve, assert_fails, assert_no_marker, write_plan
 from tests.sources.programs import MARKER, write_agent
 
@@ -127,6 +128,19 @@ def test_steps_are_not_excused_because_each_conversation_has_changed(pytester):
     lock(pytester, *conversations(["Hello", "Help"], ["a", ""]))
     write(pytester, *conversations(["Bonjour", "Merci"], ["", "a"]))
     assert_fails(pytester.runpytest(), "toolset-changed 1")
+
+
+def test_a_move_that_verify_could_not_see_is_not_recorded(pytester, capsys):
+    lock(pytester, (prompt("Work."), "a"), (prompt("Guard."), ""))
+    record = ["record", "agent.surface.yaml", "--output", "recording.json"]
+    write(pytester, (prompt("Work."), ""), (prompt("Guard."), "a"))
+    assert main(record) != 0
+    assert "cannot show which agent has which list" in capsys.readouterr().err
+    assert not (pytester.path / "recording.json").exists()
+    for lists, code in [("a", 0), ("ab", 1)]:
+        write(pytester, (prompt("Work."), lists), (prompt("Guard."), ""))
+        assert main(record) == 0
+        assert main(["verify", "--manifest", "recording.json", "--artifact-dir", "proofs"]) == code
 
 
 def test_one_agent_without_a_prompt_may_have_more_conversations(pytester):
