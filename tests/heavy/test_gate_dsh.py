@@ -168,8 +168,12 @@ def test_verifying_first_saves_a_run_at_the_stop_in_code_presentation_too(harnes
 @pytest.mark.parametrize("included", [False, True])
 def test_a_subagent_is_held_on_request(harness, project, included):
     def answer(request, answer=harness.answer):
-        if CHILD_MARKER in json.dumps(request["messages"][0]) and not tool_results(request):
+        is_child = CHILD_MARKER in json.dumps(request["messages"][0])
+        if is_child and not tool_results(request):
             return BREAK
+        if is_child and MARK in json.dumps(request["messages"]):
+            # Or the notice that the child gave up could reach the parent before its correction.
+            eventually(lambda: MARK in json.dumps(requests(of_child=False)))
         return answer(request)
 
     def requests(of_child):
